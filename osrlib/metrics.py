@@ -1,0 +1,177 @@
+"""Measures of open-set and zero-shot recognition.
+
+One sign holds throughout: a larger ``unknown_score`` means more likely unknown, and a sample is
+rejected exactly when its score is above the threshold. Every rate is a fraction in [0, 1].
+"""
+
+import math
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import metrics as sk
+
+__all__ = [
+    "Counts",
+    "auroc",
+    "counts",
+    "fpr_at_tpr",
+    "harmonic_mean",
+    "macro_f1",
+    "openness",
+    "oscr",
+    "per_class_accuracy",
+    "roc_curve",
+    "threshold_at",
+    "zero_shot_scores",
+]
+
+
+def _scores(unknown_score: ArrayLike) -> np.ndarray:
+    score = np.asarray(unknown_score, dtype=np.float64)
+    if score.ndim != 1 or not len(score):
+        raise ValueError(f"Expected one score a sample, shape (N,), got shape {score.shape}.")
+    if not np.isfinite(score).all():
+        raise ValueError(f"{np.sum(~np.isfinite(score))} of the scores are NaN or infinite.")
+    return score
+
+
+def _flags_and_scores(
+    is_unknown: ArrayLike, unknown_score: ArrayLike, *, need_both: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    flags, score = np.asarray(is_unknown), _scores(unknown_score)
+    if flags.dtype != bool:
+        raise ValueError(
+            f"is_unknown must be boolean, got {flags.dtype}. Pass y_test == osrlib.UNKNOWN."
+        )
+    if flags.shape != score.shape:
+        raise ValueError(f"is_unknown has shape {flags.shape} but the scores have {score.shape}.")
+    if need_both and flags.all() == flags.any():
+        kind = "unknown" if flags.all() else "known"
+        raise ValueError(f"Both known and unknown samples are needed, but all are {kind}.")
+    return flags, score
+
+
+def _labels(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    truth, guess = np.asarray(y_true), np.asarray(y_pred)
+    if truth.ndim != 1 or truth.shape != guess.shape or not len(truth):
+        raise ValueError(
+            f"Expected two equally long lists of labels, got shapes {truth.shape}, {guess.shape}."
+        )
+    if isinstance(truth[0], str) != isinstance(guess[0], str):
+        raise ValueError("One of y_true and y_pred holds strings and the other numbers.")
+    return truth, guess
+
+
+def threshold_at(known_score: ArrayLike, accept_rate: float = 0.95) -> float:
+    """The lowest threshold that accepts at least ``accept_rate`` of these known samples."""
+    if not 0 < accept_rate <= 1:
+        raise ValueError(f"accept_rate must be a fraction in (0, 1], got {accept_rate}.")
+    score = np.sort(_scores(known_score))
+    return float(score[max(math.ceil(accept_rate * len(score) - 1e-9), 1) - 1])
+
+
+class Counts(NamedTuple):
+    """The four outcomes of a threshold."""
+
+    known_accepted: int
+    known_rejected: int
+    unknown_accepted: int
+    unknown_rejected: int
+
+
+def counts(is_unknown: ArrayLike, unknown_score: ArrayLike, threshold: float) -> Counts:
+    """How many known and unknown samples fall on each side of ``threshold``."""
+    flags, score = _flags_and_scores(is_unknown, unknown_score, need_both=False)
+    return Counts(*np.bincount(2 * flags + (score > threshold), minlength=4).tolist())
+
+
+def auroc(is_unknown: ArrayLike, unknown_score: ArrayLike) -> float:
+    """The chance that a random unknown sample scores above a random known one. Ties count half."""
+    return float(sk.roc_auc_score(*_flags_and_scores(is_unknown, unknown_score)))
+
+
+def roc_curve(
+    is_unknown: ArrayLike, unknown_score: ArrayLike
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """``fpr, tpr, thresholds`` with *known* as the positive class, as in the boundary-gate paper.
+
+    TPR is the share of known samples accepted and FPR the share of unknown samples accepted.
+    """
+    flags, score = _flags_and_scores(is_unknown, unknown_score)
+    fpr, tpr, negated = sk.roc_curve(~flags, -score, drop_intermediate=False)
+    return fpr, tpr, -negated
+
+
+def fpr_at_tpr(
+    is_unknown: ArrayLike,
+    unknown_score: ArrayLike,
+    *,
+    tpr: float = 0.95,
+    positive: Literal["known", "unknown"] = "known",
+) -> float:
+    """The false-positive rate at the tightest threshold that reaches ``tpr``.
+
+    With *known* as the positive class (the default), this is the share of unknown samples let in
+    when 95% of known ones are. With ``positive="unknown"``, as in pytorch-ood, it is the share of
+    known samples rejected when 95% of unknown ones are.
+    """
+    flags, score = _flags_and_scores(is_unknown, unknown_score)
+    if positive not in ("known", "unknown"):
+        raise ValueError(f"positive must be 'known' or 'unknown', got {positive!r}.")
+    if not 0 < tpr <= 1:
+        raise ValueError(f"tpr must be a fraction in (0, 1], got {tpr}.")
+    if positive == "unknown":
+        flags, score = ~flags, -score
+    return float(np.mean(score[flags] <= threshold_at(score[~flags], tpr)))
+
+
+def oscr(is_unknown: ArrayLike, unknown_score: ArrayLike, is_correct: ArrayLike) -> float:
+    """Open-set classification rate: the area under "accepted *and* right" against FPR.
+
+    ``is_correct`` is ``model.predict(X, reject=False) == y``. The area is at most the closed-set
+    accuracy, and equals the AUROC when that is 1.
+    """
+    flags, score = _flags_and_scores(is_unknown, unknown_score)
+    correct = np.asarray(is_correct)
+    if correct.dtype != bool or correct.shape != flags.shape:
+        raise ValueError(
+            f"is_correct must be boolean of shape {flags.shape}, "
+            f"got {correct.dtype} {correct.shape}."
+        )
+    accuracy, keep = float(correct[~flags].mean()), flags | correct
+    return accuracy * auroc(flags[keep], score[keep]) if accuracy else 0.0
+
+
+def macro_f1(y_true: ArrayLike, y_pred: ArrayLike) -> float:
+    """F1 averaged over K + 1 classes: the known ones, and "unknown" as one more."""
+    return float(sk.f1_score(*_labels(y_true, y_pred), average="macro", zero_division=0))
+
+
+def openness(n_known: int, n_unknown: int) -> float:
+    """1 - sqrt(K / (K + U)) for K known and U unknown classes (Guo et al. 2021, §3.1)."""
+    if n_known < 1 or n_unknown < 0:
+        raise ValueError(f"Need n_known >= 1 and n_unknown >= 0, got {n_known} and {n_unknown}.")
+    return 1 - math.sqrt(n_known / (n_known + n_unknown))
+
+
+def per_class_accuracy(y_true: ArrayLike, y_pred: ArrayLike, *, classes: Any = None) -> float:
+    """Accuracy within each class, averaged over ``classes`` (default: all in ``y_true``)."""
+    truth, guess = _labels(y_true, y_pred)
+    present = [c for c in np.unique(truth) if classes is None or c in list(classes)]
+    if not present:
+        raise ValueError(f"y_true has no sample of the classes {classes}.")
+    return float(np.mean([np.mean(guess[truth == c] == c) for c in present]))
+
+
+def harmonic_mean(a: float, b: float) -> float:
+    """H = 2ab / (a + b), which is high only if both are."""
+    return 2 * a * b / (a + b) if a + b else 0.0
+
+
+def zero_shot_scores(y_true: ArrayLike, y_pred: ArrayLike, unseen: Any) -> dict[str, float]:
+    """Per-class accuracy on the ``unseen`` classes (``ts``) and the rest (``tr``), and ``H``."""
+    seen = np.setdiff1d(np.asarray(y_true), list(unseen))
+    ts = per_class_accuracy(y_true, y_pred, classes=unseen)
+    tr = per_class_accuracy(y_true, y_pred, classes=seen)
+    return {"ts": ts, "tr": tr, "H": harmonic_mean(ts, tr)}

@@ -1,6 +1,18 @@
 """Built-in tasks, benchmarks and users' own files."""
 
+from osrlib.data.benchmarks import open_set
 from osrlib.data.digits import load_digits, stroke_features, zero_shot
+from osrlib.data.table import AttributeTable
 from osrlib.data.tasks import OpenSetTask, ZeroShotTask
+from osrlib.data.xlsa17 import load_xlsa17
 
-__all__ = ["OpenSetTask", "ZeroShotTask", "load_digits", "stroke_features", "zero_shot"]
+__all__ = [
+    "AttributeTable",
+    "OpenSetTask",
+    "ZeroShotTask",
+    "load_digits",
+    "load_xlsa17",
+    "open_set",
+    "stroke_features",
+    "zero_shot",
+]

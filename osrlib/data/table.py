@@ -1,0 +1,65 @@
+"""A class × attribute table whose rows are found by name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+import numpy as np
+
+
+def name_key(name: object) -> str:
+    """What is left of a name without its case, spacing and Unicode form."""
+    text = unicodedata.normalize("NFKC", str(name)).casefold()
+    return re.sub(r"[\s_\u200b\ufeff]|(?<=[^\W\d])-", "", text)
+
+
+@dataclass(frozen=True, eq=False)
+class AttributeTable:
+    """One row of numbers that describes each class."""
+
+    values: np.ndarray = field(repr=False)
+    """float32, (classes, attributes)."""
+    class_names: tuple[str, ...]
+    attribute_names: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", np.asarray(self.values, dtype=np.float32))
+        object.__setattr__(self, "class_names", tuple(map(str, self.class_names)))
+        object.__setattr__(self, "attribute_names", tuple(map(str, self.attribute_names)))
+        shape = (len(self.class_names), len(self.attribute_names))
+        if self.values.shape != shape:
+            raise ValueError(
+                f"values has shape {self.values.shape}, but {shape[0]} class names and "
+                f"{shape[1]} attribute names call for {shape}."
+            )
+        first: dict[str, int] = {}
+        for row, name in enumerate(self.class_names):
+            if (other := first.setdefault(name_key(name), row)) != row:
+                raise ValueError(
+                    f"The classes {self.class_names[other]!r} and {name!r} have the same name "
+                    "but for case or spacing. Rename or remove one."
+                )
+
+    def rows(self, names: Iterable[object]) -> np.ndarray:
+        """Each name's row number in ``values``, whatever its case, spacing or Unicode form.
+
+        Raises:
+            ValueError: If some of the names are not in the table.
+        """
+        index = {name_key(name): row for row, name in enumerate(self.class_names)}
+        wanted = [str(name) for name in names]
+        found = {name: index.get(name_key(name), -1) for name in dict.fromkeys(wanted)}
+        if missing := [name for name, row in found.items() if row < 0]:
+            listed = []
+            for name in missing[:10]:
+                near = get_close_matches(name_key(name), index, n=1, cutoff=0.8)
+                hint = f" (the table has {self.class_names[index[near[0]]]!r})" if near else ""
+                listed.append(f"{name!r}{hint}")
+            more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
+            raise ValueError(
+                f"These classes have no attributes: {', '.join(listed)}{more}. "
+                "Give each a row in the table, under the same name."
+            )
+        return np.array([found[name] for name in wanted], dtype=np.int64)

@@ -1,0 +1,106 @@
+"""The zero-shot benchmarks of Xian et al.: AWA1, AWA2, CUB, SUN and FLO as ResNet features."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+
+from osrlib.data.tasks import ZeroShotTask
+
+_SOURCE = "https://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip"
+
+
+def load_xlsa17(folder: str | os.PathLike[str], *, leak: bool = False) -> ZeroShotTask:
+    """One data set in the xlsa17 format, from any of its three releases.
+
+    Training uses ``trainval_loc``. In the first release ``train_loc`` and ``val_loc`` also hold
+    the seen classes' test images: a warning says so, and how many.
+
+    Args:
+        folder: Holds ``att_splits.mat`` and ``res101.mat`` (or ``res50.mat``).
+        leak: Train on ``train_loc`` and ``val_loc``, as the boundary gate's released code did.
+            This is for measuring what the leak is worth, and never for reporting a result.
+    """
+    folder = Path(folder).expanduser()
+    splits = _read(folder, ["att_splits.mat"], "att trainval_loc test_seen_loc test_unseen_loc")
+    images = _read(folder, ["res101.mat", "res50.mat"], "features labels")
+    features, attributes = images["features"].T, splits["att"].T  # (N, D), (C, A)
+    labels = images["labels"].ravel().astype(np.int64) - 1  # MATLAB counts from 1
+    loc = {k: v.ravel().astype(np.int64) - 1 for k, v in splits.items() if k.endswith("_loc")}
+    rows = np.concatenate(list(loc.values()))
+    if (
+        len(features) != len(labels)
+        or not 0 <= rows.min() <= rows.max() < len(labels)
+        or not 0 <= labels.min() <= labels.max() < len(attributes)
+    ):
+        raise ValueError(
+            f"The files in {folder} do not belong together: the splits describe "
+            f"{len(attributes)} classes and images {rows.min() + 1} to {rows.max() + 1}, but there "
+            f"are {len(features)} feature vectors and {len(labels)} labels from {labels.min() + 1} "
+            f"to {labels.max() + 1}. Take both files from the same data set."
+        )
+
+    train = loc["trainval_loc"]
+    test = np.concatenate([loc["test_seen_loc"], loc["test_unseen_loc"]])
+    seen, unseen = np.unique(labels[train]), np.unique(labels[loc["test_unseen_loc"]])
+    if np.isin(test, train).any() or np.isin(unseen, seen).any():
+        raise ValueError(
+            f"The split in {folder} leaks: trainval_loc holds {np.isin(test, train).sum()} test "
+            f"images and {np.isin(unseen, seen).sum()} unseen classes. Download it again."
+        )
+    has_validation = "train_loc" in loc and "val_loc" in loc
+    if leak and not has_validation:
+        raise ValueError(f"leak=True needs train_loc and val_loc, and {folder} has neither.")
+    if has_validation:
+        union = np.union1d(loc["train_loc"], loc["val_loc"])
+        leaked = np.isin(test, union).sum()
+        if leak or leaked:
+            effect = "This task trains on trainval_loc, which holds none."
+            if leak:
+                train = union
+                effect = "Scores will be inflated." if leaked else "leak=True changes nothing."
+            warnings.warn(
+                f"The split in {folder} {'leaks' if leaked else 'has no leak'}: train_loc and "
+                f"val_loc hold {leaked} test images. {effect}",
+                stacklevel=2,
+            )
+
+    if "allclasses_names" in splits:
+        names = [str(np.ravel(name)[0]) for name in splits["allclasses_names"].ravel()]
+    elif (folder / "classes.txt").exists():
+        names = (folder / "classes.txt").read_text(encoding="utf-8").strip().splitlines()
+    else:
+        names = []
+    if len(names) != len(attributes):
+        names = [f"class {number + 1}" for number in range(len(attributes))]
+    return ZeroShotTask(
+        name=folder.resolve().name,
+        X_train=np.ascontiguousarray(features[train], dtype=np.float32),
+        y_train=labels[train],
+        X_test=np.ascontiguousarray(features[test], dtype=np.float32),
+        y_test=labels[test],
+        attributes=np.ascontiguousarray(attributes, dtype=np.float32),
+        seen=seen,
+        unseen=unseen,
+        class_names=tuple(names),
+        train_index=train,
+        test_index=test,
+        validation_classes=np.unique(labels[loc["val_loc"]]) if has_validation else None,
+    )
+
+
+def _read(folder: Path, names: list[str], keys: str) -> dict[str, np.ndarray]:
+    """The first of these MATLAB files that exists, which must hold the given variables."""
+    advice = f"Unpack {_SOURCE} and name one data set's folder, such as xlsa17/data/CUB."
+    path = next((folder / name for name in names if (folder / name).is_file()), None)
+    if path is None:
+        raise FileNotFoundError(f"There is no {' or '.join(names)} in {folder}. {advice}")
+    try:
+        content = loadmat(path)
+    except Exception as error:  # SciPy raises half a dozen kinds
+        raise ValueError(f"{path} is damaged or not a MATLAB file ({error}). {advice}") from error
+    if missing := [key for key in keys.split() if key not in content]:
+        raise ValueError(f"{path} lacks {', '.join(missing)}. {advice}")
+    return content

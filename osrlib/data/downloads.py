@@ -1,0 +1,64 @@
+"""Fetch a benchmark's original files, so that they arrive whole or not at all."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.request import urlopen
+
+TIMEOUT = 60  # seconds of silence from a server
+
+
+def torchvision_datasets() -> Any:
+    """``torchvision.datasets``, which knows most benchmarks' addresses and checksums."""
+    try:
+        from torchvision import datasets
+    except ImportError as error:
+        raise ImportError(
+            'Original benchmark files need torchvision: pip install "osrlib[benchmarks]".'
+        ) from error
+    return datasets
+
+
+@dataclass(frozen=True)
+class Store:
+    """The folder that holds the benchmarks, and whether missing ones may be downloaded."""
+
+    root: Path
+    download: bool
+
+    def fetch(self, target: str, url: str, md5: str) -> Path:
+        """``root / target``: the file at ``url``, or what that archive unpacks to.
+
+        The work is done in a temporary folder, and the result takes its name only once it is
+        complete. An archive that was put beside the target by hand is used in place of ``url``.
+        """
+        path = self.root / target
+        if path.exists():
+            return path
+        source = path.with_name(url.rsplit("/", 1)[1])
+        advice = f"Download {url} yourself and save it as {source}"
+        if not source.exists() and not self.download:
+            raise FileNotFoundError(
+                f"{path} is missing. {advice}, or pass download=True, or name the folder that "
+                "holds it with root=."
+            )
+        utils = torchvision_datasets().utils
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as work:
+            if not source.exists():
+                source = Path(work, source.name)
+                try:
+                    with urlopen(url, timeout=TIMEOUT) as reply, source.open("wb") as file:
+                        shutil.copyfileobj(reply, file)
+                except (OSError, HTTPException) as error:
+                    raise OSError(f"The download failed ({error}). {advice}.") from error
+            if not utils.check_md5(source, md5):
+                raise OSError(f"{source.name} is cut off or damaged (wrong checksum). {advice}.")
+            if source.name != path.name:
+                utils.extract_archive(str(source), work)
+            if not path.exists():  # another run of a job array may have been quicker
+                Path(work, path.name).replace(path)
+        return path

@@ -1,0 +1,79 @@
+"""The file format of saved models and checkpoints: safetensors with one JSON header."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+FORMAT_VERSION = 1
+PathLike = str | os.PathLike[str]
+
+
+def digest(text: str, tensors: Iterable[Tensor]) -> str:
+    """SHA-256 of a text and of tensors' types, shapes and bytes."""
+    sha = hashlib.sha256(text.encode())
+    for tensor in tensors:
+        sha.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
+        for part in torch.atleast_1d(tensor).split(256):
+            flat = part.detach().cpu().reshape(-1).clone(memory_format=torch.contiguous_format)
+            sha.update(flat.view(torch.uint8).numpy().data)
+    return sha.hexdigest()
+
+
+def write(path: PathLike, kind: str, content: Any, tensors: dict[str, Tensor]) -> None:
+    """Replace ``path`` in one step: a failed or killed write leaves the old file whole."""
+    text = json.dumps(content)
+    tensors = {
+        name: tensors[name].detach().cpu().clone(memory_format=torch.contiguous_format)
+        for name in sorted(tensors)
+    }
+    header = {
+        "format": kind,
+        "format_version": str(FORMAT_VERSION),
+        "content": text,
+        "sha256": digest(text, tensors.values()),
+    }
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(safetensors.torch.save(tensors, header))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: PathLike, kind: str) -> tuple[Any, dict[str, Tensor]]:
+    """The content and tensors that ``write`` stored."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    try:
+        with safetensors.safe_open(os.fspath(path), framework="pt") as file:
+            header = file.metadata() or {}
+            tensors = {name: file.get_tensor(name).clone() for name in sorted(file.keys())}
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is damaged, or is not an {kind} file: {error}") from error
+    if header.get("format") != kind:
+        found = f" It is an {header['format']} file." if "content" in header else ""
+        raise ValueError(f"{path} is not an {kind} file.{found}")
+    version = header.get("format_version", "")
+    if version.isdecimal() and int(version) > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, from a newer osrlib; this one reads up to "
+            f"version {FORMAT_VERSION}. Upgrade osrlib."
+        )
+    text = header.get("content", "")
+    if not version.isdecimal() or header.get("sha256") != digest(text, tensors.values()):
+        raise ValueError(f"{path} is damaged: its content does not match its checksum.")
+    return json.loads(text), tensors

@@ -1,0 +1,134 @@
+"""Checks what users pass as samples and labels, and brings it into one layout."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+_CHANNEL_COUNTS = (1, 3, 4)
+_CHUNK = 2**20  # values converted at a time, so that no full-size temporary is made
+
+
+def _to_tensor(X: Any) -> Tensor:
+    """A tensor that shares X's memory wherever it can."""
+    if isinstance(X, Tensor):
+        return X.detach()
+    if scipy.sparse.issparse(X):
+        raise ValueError("X is a sparse matrix. Pass X.toarray().")
+    try:
+        array = np.asarray(X)
+        if array.dtype == object:
+            array = array.astype(np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"X must hold numbers, in samples of one shape: {error}") from error
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"X must hold numbers, got {array.dtype}. Load files into arrays first.")
+    if array.dtype.kind == "u" and array.itemsize > 1:
+        array = array.astype(np.int64)
+    if min(array.strides, default=0) < 0 or not array.dtype.isnative:
+        array = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("="))
+    with warnings.catch_warnings():  # a read-only array is fine: nothing writes to it
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(array)
+
+
+def _channels_first(x: Tensor, channel_axis: int | None) -> Tensor:
+    if channel_axis not in (None, 1, 3, -1):
+        raise ValueError(f"channel_axis must be 1 (N,C,H,W) or -1 (N,H,W,C), got {channel_axis}.")
+    if x.ndim == 3:
+        return x[:, None]
+    if channel_axis is None:
+        first, last = x.shape[1] in _CHANNEL_COUNTS, x.shape[3] in _CHANNEL_COUNTS
+        if first == last:
+            raise ValueError(
+                f"Cannot tell which axis of shape {tuple(x.shape)} holds the channels. "
+                "Set channel_axis=1 for (N,C,H,W) or channel_axis=-1 for (N,H,W,C)."
+            )
+        channel_axis = 1 if first else -1
+    return x if channel_axis == 1 else x.permute(0, 3, 1, 2)
+
+
+def check_samples(X: Any, *, channel_axis: int | None = None) -> Tensor:
+    """A checked view of X, as images (N, C, H, W) or features (N, D), in X's own dtype."""
+    x = _to_tensor(X)
+    if x.ndim and not x.numel():
+        raise ValueError(f"X has no samples, or they are empty: its shape is {tuple(x.shape)}.")
+    if x.ndim not in (2, 3, 4):
+        raise ValueError(
+            f"X has shape {tuple(x.shape)}. Expected features (N,D) or images (N,H,W), (N,C,H,W) "
+            "or (N,H,W,C). For a single sample, pass X[None]."
+        )
+    if x.dtype not in (torch.uint8, torch.bool):
+        extremes = torch.stack([torch.stack(part.aminmax()) for part in _chunks(x)])
+        low, high = extremes.min().item(), extremes.max().item()
+        if not max(-low, high) < torch.finfo(torch.float32).max:
+            raise ValueError("X contains NaN or infinite values. Fill them in or drop the samples.")
+        top = 1 + 1e-4 if x.is_floating_point() else 255
+        if x.ndim > 2 and (low < -1e-4 or high > top):
+            raise ValueError(
+                f"Images must be uint8 or floats in [0, 1], got {x.dtype} from {low:g} to "
+                f"{high:g}. If the range is 0-255, divide by 255; do not standardise them."
+            )
+    return x if x.ndim == 2 else _channels_first(x, channel_axis)
+
+
+def _chunks(x: Tensor) -> tuple[Tensor, ...]:
+    return x.split(max(1, _CHUNK // x[0].numel()))
+
+
+def compact(x: Tensor) -> Tensor:
+    """Checked samples as they are kept in memory: images as uint8, features as float32."""
+    if x.ndim == 2:
+        return x.float()
+    if x.dtype == torch.uint8:
+        return x
+    out = torch.empty(x.shape, dtype=torch.uint8, device=x.device)
+    scale = 255 if x.is_floating_point() or x.dtype == torch.bool else 1
+    for source, target in zip(_chunks(x), _chunks(out), strict=True):
+        target.copy_((source.float() * scale).round_())
+    return out
+
+
+def as_images(X: Any, *, channel_axis: int | None = None) -> Tensor:
+    """X as uint8 images (N, C, H, W)."""
+    x = check_samples(X, channel_axis=channel_axis)
+    if x.ndim == 2:
+        raise ValueError(f"Expected images (N,H,W), (N,C,H,W) or (N,H,W,C), got {tuple(x.shape)}.")
+    return compact(x)
+
+
+def describe(shape: tuple[int, ...]) -> str:
+    """One sample's shape, in words."""
+    if len(shape) == 1:
+        return f"{shape[0]} features"
+    return f"images of {shape[1]} x {shape[2]} pixels with {shape[0]} channel(s)"
+
+
+def check_labels(y: Any, n_samples: int) -> np.ndarray:
+    """y as an array of int64 or of strings."""
+    if y is None:
+        raise ValueError("y is missing: pass one class label for each sample.")
+    if isinstance(y, Tensor):
+        y = y.cpu().numpy()
+    labels = np.asarray(y, dtype=None if isinstance(y, np.ndarray) else object)
+    if labels.shape != (n_samples,):
+        raise ValueError(
+            f"y must hold one label for each of the {n_samples} samples, got shape {labels.shape}."
+        )
+    if labels.dtype == object:
+        is_text = [isinstance(label, str) for label in labels]
+        if any(is_text) and not all(is_text):
+            row = is_text.index(False)
+            raise ValueError(f"y mixes strings with other values: y[{row}] is {labels[row]!r}.")
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind in "US":
+        return labels.astype(str)
+    if labels.dtype.kind in "buif":
+        with np.errstate(invalid="ignore"):
+            whole = labels.astype(np.int64)
+        if (whole == labels).all():
+            return whole
+    raise ValueError("Labels must be strings or 64-bit integers, with no NaN, None or fractions.")

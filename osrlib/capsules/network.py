@@ -1,0 +1,114 @@
+"""The CVAECapOSR network (Guo et al. 2021, Figure 2)."""
+
+import math
+from collections.abc import Callable
+
+from torch import Tensor, nn
+
+from osrlib.capsules.decoder import ClassShift, FeatureDecoder, ImageDecoder
+from osrlib.capsules.encoder import make_encoder
+from osrlib.capsules.loss import Distance
+from osrlib.capsules.presets import CapsuleConfig
+from osrlib.capsules.routing import DynamicRouting, squash
+from osrlib.capsules.targets import Gaussians, GaussianTargets, kl_distance
+from osrlib.training import mixed_precision
+
+RoutingFactory = Callable[[int, int, int, int, int], nn.Module]
+
+
+class PrimaryCapsules(nn.Module):
+    """One convolution whose channels are cut into short vectors: (B, C, H, W) -> (B, I, d)."""
+
+    def __init__(self, shape: tuple[int, ...], config: CapsuleConfig) -> None:
+        super().__init__()
+        width, side, _ = shape
+        channels = config.primary_channels if side > 1 else max(width, config.primary_channels)
+        self.dim = config.primary_dim
+        self.count = side * side * (channels // self.dim)
+        kernel = 3 if side > 1 else 1
+        self.conv = nn.Conv2d(width, channels // self.dim * self.dim, kernel, padding=kernel // 2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with mixed_precision(self, features):
+            h = self.conv(features)
+        return squash(h.float().permute(0, 2, 3, 1).reshape(-1, self.count, self.dim))
+
+
+class CapsuleCVAE(nn.Module):
+    """Input -> encoder -> capsules -> a Gaussian a capsule -> distances to the targets, decoder.
+
+    Args:
+        shape: One sample's shape, (C, H, W) for images or (D,) for the feature variant.
+        n_classes: K, the number of class capsules and of targets.
+        config: The sizes.
+        routing: Called like `DynamicRouting` to make the routing layer.
+        distance: Called like `kl_distance`.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        n_classes: int,
+        config: CapsuleConfig,
+        *,
+        routing: RoutingFactory = DynamicRouting,
+        distance: Distance = kl_distance,
+    ) -> None:
+        super().__init__()
+        K, e, d = n_classes, config.capsule_dim, config.latent_dim
+        self.distance = distance
+        self.encoder = make_encoder(shape, config)
+        deepest = self.encoder.shapes[-1]
+        if config.head == "dense":
+            dense = nn.Linear(math.prod(deepest), K * e)
+            self.capsules = nn.Sequential(nn.Flatten(), dense, nn.Unflatten(1, (K, e)))
+        else:
+            primary = PrimaryCapsules(deepest, config)
+            routed = routing(primary.count, primary.dim, K, e, config.routing_iterations)
+            self.capsules = nn.Sequential(primary, routed)
+        # The same small network reads every capsule.
+        self.to_mean = nn.Sequential(
+            nn.Linear(e, config.hidden_dim), nn.ReLU(), nn.Linear(config.hidden_dim, d)
+        )
+        self.to_log_var = nn.Linear(e, d)
+        nn.init.zeros_(self.to_log_var.weight)
+        nn.init.constant_(self.to_log_var.bias, math.log(config.target_variance))
+        self.targets = GaussianTargets(
+            K,
+            d,
+            scale=config.target_scale,
+            variance=config.target_variance,
+            learnable=config.learn_targets,
+        )
+        self.shift = ClassShift(K, config)
+        self.decoder = (
+            FeatureDecoder(K * d, shape[0], config)
+            if len(shape) == 1
+            else ImageDecoder(K * d, shape[0], self.encoder.shapes, config)
+        )
+
+    def encode(self, x: Tensor) -> tuple[Gaussians, list[Tensor]]:
+        """q(z | x) as (B, K, d) Gaussians, and the encoder's features for the laterals."""
+        features = self.encoder(x)
+        capsules = self.capsules(features[-1].float())  # (B, K, e)
+        return Gaussians(self.to_mean(capsules), self.to_log_var(capsules)), features
+
+    def distances(self, posterior: Gaussians) -> Tensor:
+        """d(C, T_k) for every target: (B, K)."""
+        return self.distance(posterior, self.targets())
+
+    def decode(self, z: Tensor, y: Tensor, features: list[Tensor] | None = None) -> Tensor:
+        """The reconstruction from latents (B, K, d) and class indices (B,)."""
+        return self.decoder(self.shift(z, y), features)
+
+    def forward(self, x: Tensor, y: Tensor | None = None) -> tuple[Gaussians, Tensor]:
+        """The posterior and the reconstruction.
+
+        Training passes the true class ``y`` to the decoder (teacher forcing). Without it, the
+        decoder gets the class of the nearest target.
+        """
+        posterior, features = self.encode(x)
+        if y is None:
+            y = self.distances(posterior).argmin(1)
+        z = posterior.rsample() if self.training else posterior.mean
+        return posterior, self.decode(z, y, features)

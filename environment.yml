@@ -1,0 +1,22 @@
+# The environment that Binder builds. At home: conda env create -f environment.yml
+name: osrlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch-cpu>=2.3
+  - numpy>=1.24
+  - scipy>=1.10
+  - scikit-learn>=1.4
+  - mlxtend>=0.23.4
+  - matplotlib-base>=3.7
+  - pillow>=10.0
+  - safetensors>=0.4
+  - openpyxl>=3.1
+  - umap-learn>=0.5.5
+  - ipywidgets>=7.7
+  - jupyterlab>=4
+  - pip
+  - pip:
+      - --editable .

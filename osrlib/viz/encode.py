@@ -1,0 +1,76 @@
+"""Arrays and pictures in the compact forms that a page carries."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+THUMBNAIL_PIXELS = 96
+
+
+def array(values: Any) -> np.ndarray:
+    """A NumPy array from anything like one, including a tensor that carries a gradient."""
+    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+
+
+def numbers(values: Any) -> list[float]:
+    """A flat list with just enough digits to draw."""
+    flat = array(values).astype(float).ravel()
+    if not np.isfinite(flat).all():
+        raise ValueError("Cannot draw NaN or infinite values: leave them out first.")
+    spread = np.ptp(flat) if flat.size else 0
+    digits = 4 + max(0, int(math.log10(np.abs(flat).max() / spread))) if spread else 7
+    rounded = (float(f"{value:.{digits}g}") for value in flat.tolist())
+    return [int(value) if value.is_integer() and abs(value) < 1e9 else value for value in rounded]
+
+
+def distinct_labels(values: Sequence[Any]) -> list[str]:
+    """Values as text, with as few digits as tell them apart."""
+    for digits in range(3, 18):
+        shown = [f"{v:.{digits}g}" if isinstance(v, float) else str(v) for v in values]
+        if len(set(shown)) == len(shown):
+            break
+    return [
+        f"{float(s):.15g}" if isinstance(v, float) else s
+        for v, s in zip(values, shown, strict=True)
+    ]
+
+
+def pixels(image: Any) -> np.ndarray:
+    """One image, channels first or last, uint8 or floats in [0, 1] -> uint8 (H, W) or (H, W, 3)."""
+    x = array(image)
+    if x.ndim == 3 and x.shape[0] in (1, 3) and x.shape[2] not in (1, 3):
+        x = x.transpose(1, 2, 0)
+    if x.ndim == 3 and x.shape[2] == 1:
+        x = x[..., 0]
+    if x.ndim != 2 and not (x.ndim == 3 and x.shape[2] == 3):
+        raise ValueError(f"Expected an image (H, W), (C, H, W) or (H, W, C), got shape {x.shape}.")
+    if x.dtype.kind in "fb":
+        x = (x.clip(0, 1) * 255).round()
+    return x.clip(0, 255).astype(np.uint8)
+
+
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def thumbnail(image: Any) -> str:
+    """A small picture as a ``data:`` address."""
+    x = pixels(image)
+    if max(x.shape[:2]) > THUMBNAIL_PIXELS:
+        picture = Image.fromarray(x)
+        picture.thumbnail((THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))
+        x = np.asarray(picture)
+    return _compress(x.tobytes(), x.shape)
+
+
+@lru_cache(maxsize=4096)  # an explorer asks for the same pictures in frame after frame
+def _compress(content: bytes, shape: tuple[int, ...]) -> str:
+    kind, file = "png" if len(content) <= 2048 else "jpeg", io.BytesIO()
+    Image.fromarray(np.frombuffer(content, np.uint8).reshape(shape)).save(file, kind, quality=75)
+    return data_uri(file.getvalue(), kind)

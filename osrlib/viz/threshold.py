@@ -1,0 +1,169 @@
+"""The explorer that every open-set model shares: one threshold and what follows from it."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from osrlib import metrics
+from osrlib.viz import marks, panels
+from osrlib.viz.encode import array
+from osrlib.viz.explorer import Explorer, Slider
+from osrlib.viz.figures import DISTORTION
+from osrlib.viz.style import GREY, KNOWN, UNKNOWN, class_colors
+
+_STEPS, _BINS, _PICTURES, _MAP_POINTS = 80, 40, 8, 1000
+
+
+def threshold_explorer(
+    is_unknown: Any,
+    unknown_score: Any,
+    threshold: float,
+    *,
+    images: Any = None,
+    names: Any = None,
+    embedding: Any = None,
+    classes: Any = None,
+    label: str = "Threshold τ",
+    score_name: str = "unknown score",
+    group_names: tuple[str, str] = ("known", "unknown"),
+    scale: Literal["linear", "log"] = "linear",
+) -> Explorer:
+    """Histograms, the ROC point and the four counts, as a threshold moves.
+
+    Args:
+        is_unknown: Booleans (N,).
+        unknown_score: Scores (N,). A sample is rejected when its score is above the threshold.
+        threshold: Where the slider starts, exactly. Read it back as ``explorer.values["tau"]``.
+        images: N pictures. Adds those nearest the threshold on each side.
+        names: N strings, shown when a point of the map is picked.
+        embedding: Positions (N, 2), from ``embed``. Adds a latent map of up to 1,000 samples.
+        classes: N labels, which colour the known samples on the map.
+        label: The slider's name.
+        score_name: The name of the histograms' axis.
+        group_names: What to call the two groups, such as ``("seen", "unseen")``.
+        scale: ``"log"`` spreads out positive scores that crowd near zero.
+    """
+    flags, score, threshold = (
+        array(is_unknown),
+        array(unknown_score).astype(float),
+        float(threshold),
+    )
+    fpr, tpr, _ = metrics.roc_curve(flags, score)
+    given = {"images": images, "names": names, "embedding": embedding, "classes": classes}
+    for name, values in given.items():
+        if values is not None and len(values) != len(score):
+            raise ValueError(f"{name} has {len(values)} entries for {len(score)} scores.")
+    if not np.isfinite(threshold):
+        raise ValueError(f"The threshold must be a finite number, got {threshold}.")
+    low, high = min(score.min(), threshold), max(score.max(), threshold)
+    if scale == "log" and low <= 0:
+        raise ValueError(f"scale='log' needs positive scores, but the lowest is {low:g}.")
+    margin = 0.01 * (low if scale == "log" else (high - low) or 1)
+    space = np.geomspace if scale == "log" else np.linspace
+    edges = space(low - margin, high + margin, _BINS + 1)
+
+    # Half the stops are evenly spaced and half follow the samples, so no step skips too much.
+    even = space(edges[0], edges[-1], _STEPS // 2)
+    stops = np.unique([*even, *np.quantile(score, np.linspace(0, 1, _STEPS // 2)[1:-1]), threshold])
+
+    histograms = [
+        marks.line(
+            edges.repeat(2),
+            np.pad(100 * np.histogram(score[rows], edges)[0].repeat(2) / rows.sum(), 1),
+            color=color, width=1.5, fill=True, label=name,
+        )
+        for rows, color, name in zip((~flags, flags), (KNOWN, UNKNOWN), group_names, strict=True)
+    ]  # fmt: skip
+    corners = np.unique(np.linspace(0, len(fpr) - 1, 500).astype(int))
+    curve = marks.line(fpr[corners], tpr[corners], color=GREY, label="every threshold")
+    roc_title = f"ROC curve, AUROC {metrics.auroc(flags, score):.3f}"
+    order = np.argsort(score, kind="stable")
+    kinds = np.array(group_names)[flags.astype(int)]
+    outcomes = [f"{group} {side}" for group in group_names for side in ("accepted", "rejected")]
+    groups = (
+        []
+        if embedding is None
+        else _map(flags, score, array(embedding), classes, images, names, group_names)
+    )
+
+    def draw(tau: float) -> list[panels.Panel]:
+        n = metrics.counts(flags, score, tau)
+        here = [n.unknown_accepted / flags.sum(), n.known_accepted / (~flags).sum()]
+        shown = [
+            panels.readout(dict(zip(outcomes, n, strict=True))),
+            panels.plot(
+                *histograms, marks.rule(x=tau, label="threshold"),
+                title="Right of the line is rejected",
+                xlabel=score_name, ylabel="% of the group", xscale=scale,
+            ),
+            panels.plot(
+                curve, marks.points(here, color=None, size=5.5, opacity=1, label="this one"),
+                title=roc_title, xlabel=f"{group_names[1]} accepted (FPR)",
+                ylabel=f"{group_names[0]} accepted (TPR)",
+            ),
+        ]  # fmt: skip
+        if images is not None:
+            cut = n.known_accepted + n.unknown_accepted
+            sides = {"accepted": order[:cut][-_PICTURES:], "rejected": order[cut:][:_PICTURES]}
+            for side, rows in sides.items():
+                pictures = [images[row] for row in rows]
+                shown.append(
+                    panels.strip(pictures, kinds[rows], title=f"Only just {side}", size=56)
+                )
+        if groups:
+            dots = [
+                m | {"opacity": np.where(score[r] > tau, 0.15, 0.9).tolist()} for r, m in groups
+            ]
+            title = "Latent map: rejected samples fade"
+            shown.append(panels.plot(*dots, title=title, axes=False, height=380, wide=True))
+            shown.append(panels.text(DISTORTION))
+        return shown
+
+    explorer = Explorer(
+        draw,
+        tau=Slider(label, stops, start=threshold),
+        alt="Histograms of the known and unknown samples' scores, the ROC curve, and how many of "
+        "each a movable threshold accepts and rejects.",
+    )
+    if len(score) <= 20_000:
+        explorer._source = {
+            "is_unknown": flags.astype(int).tolist(),
+            "unknown_score": score.tolist(),
+            "thresholds": stops.tolist(),
+        }
+    return explorer
+
+
+def _map(
+    flags: np.ndarray,
+    score: np.ndarray,
+    at: np.ndarray,
+    classes: Any,
+    images: Any,
+    names: Any,
+    group_names: tuple[str, str],
+) -> list[tuple[np.ndarray, marks.Mark]]:
+    """The rows of each known class, and of the unknown samples, with their points."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(score))[:_MAP_POINTS])
+    known = rows[~flags[rows]]
+    groups = [(group_names[0], KNOWN, known)]
+    if classes is not None:
+        classes = array(classes)
+        kinds = np.unique(classes[~flags])
+        groups = [
+            (str(kind), color, known[classes[known] == kind])
+            for kind, color in zip(kinds, class_colors(kinds), strict=True)
+        ]
+    result = []
+    for name, color, members in [*groups, (group_names[1], UNKNOWN, rows[flags[rows]])]:
+        is_new = bool(flags[members].any())
+        mark = marks.points(
+            at[members],
+            color=color,
+            shape="cross" if is_new else "dot",
+            images=None if images is None else [images[i] for i in members],
+            names=[f"{name if names is None else names[i]}\nscore {score[i]:.4g}" for i in members],
+            label=name if is_new or len(groups) <= 10 else None,
+        )
+        result.append((members, mark))
+    return result

@@ -1,0 +1,1 @@
+"""Commands for maintaining the book. Run them from the repository's root."""

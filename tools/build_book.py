@@ -1,0 +1,71 @@
+"""Build the book, or one page of it: python -m tools.build_book [PAGE]
+
+Notebooks run again only when their code or osrlib has changed. Any warning fails the build.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tools.first_cell import ROOT
+
+BOOK = ROOT / "book"
+
+
+def page_name(page: str) -> str:
+    """``book/labs/one.ipynb`` or ``labs/one`` -> ``labs/one``."""
+    name = Path(page).as_posix().removeprefix(f"{BOOK.as_posix()}/").removeprefix("book/")
+    return name.removesuffix(".ipynb").removesuffix(".md")
+
+
+def html_folder(page: str | None = None, book: Path = BOOK) -> Path:
+    """Where the whole book goes, or the preview of one page."""
+    return (book / "_build" / "pages" / page if page else book) / "_build" / "html"
+
+
+def build(page: str | None = None, *, stale: bool = False, book: Path = BOOK) -> int:
+    """Run Jupyter Book, print what each notebook cost, and return the exit status."""
+    html = html_folder(page, book)
+    for leftover in (html, html.parent / ".doctrees", html.parent / "jupyter_execute"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    html.mkdir(parents=True)
+    record = html.parent / "runs.json"
+    record.write_text("{}")
+    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
+    command += [str(book), "--warningiserror", "--keep-going"]
+    if page:
+        toc = html.parent / "_toc.yml"
+        toc.write_text(f"format: jb-book\nroot: {json.dumps(page)}\n")
+        command += ["--toc", str(toc), "--path-output", str(html.parents[1]), "--quiet"]
+    flags = {"OSRBOOK_PREVIEW": "1" if page else "", "OSRBOOK_STALE": "1" if stale else ""}
+    output = subprocess.DEVNULL if page else None  # warnings go to stderr
+    status = subprocess.run(command, env=os.environ | flags, stdout=output).returncode
+
+    runs = json.loads(record.read_text())
+    print(f"\n{'notebook':36}{'seconds':>9}{'peak MB':>9}{'page MB':>9}")
+    for name, run in runs.items():
+        file = html / f"{name}.html"
+        size = file.stat().st_size / 1e6 if file.exists() else 0
+        note = "  (cached)" if run["cached"] else ""
+        print(f"{name:36}{run['seconds']:9.0f}{run['megabytes'] or '?':>9}{size:9.2f}{note}")
+    print(f"{'all':36}{sum(run['seconds'] for run in runs.values()):9.0f}\n")
+    print("The build failed: see above." if status else f"Open {html / (page or 'index')}.html")
+    return status
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", nargs="?", type=page_name, help="such as 02-routing")
+    parser.add_argument("--stale", action="store_true", help="keep outputs though osrlib changed")
+    args = parser.parse_args()
+    if args.page and not any((BOOK / f"{args.page}{end}").exists() for end in (".ipynb", ".md")):
+        parser.error(f"There is no book/{args.page}.ipynb or .md.")
+    sys.exit(build(args.page, stale=args.stale))
+
+
+if __name__ == "__main__":
+    main()

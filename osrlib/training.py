@@ -108,7 +108,9 @@ class GradientStep:
         self, network: nn.Module, losses: Callable[[Tensor, Tensor], Losses], schedule: Schedule
     ) -> None:
         self.network, self.losses, self.schedule = network, losses, schedule
-        self.optimizers = [adam(network, schedule.learning_rate, weight_decay=schedule.weight_decay)]
+        self.optimizers = [
+            adam(network, schedule.learning_rate, weight_decay=schedule.weight_decay)
+        ]
         self.scaler = torch.amp.GradScaler(enabled=next(network.parameters()).is_cuda)
 
     def __call__(self, x: Tensor, y: Tensor, progress: float) -> Losses:
@@ -150,7 +152,7 @@ def train(
     n_batches = math.ceil(len(rows) / schedule.batch_size)
     done, total = len(history.get("loss", [])), schedule.epochs * n_batches
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    quiet = not (verbose and watched) or "OSRLIB_BOOK_BUILD" in os.environ
+    quiet = not (verbose and watched) or "OSRLIB_STATIC" in os.environ
     bar = tqdm(total=total, initial=done * n_batches, leave=False, file=sys.stdout, disable=quiet)
     try:
         for epoch in range(done, schedule.epochs):

@@ -1,0 +1,20 @@
+"""The boundary gate and its parts. Read in this order: vmf, sinkhorn, network, loss, gate."""
+
+from osrlib.sphere.gate import BoundaryGate
+from osrlib.sphere.loss import gate_loss, sample_vmf
+from osrlib.sphere.network import TwinVAE
+from osrlib.sphere.presets import PRESETS, GateConfig
+from osrlib.sphere.sinkhorn import sinkhorn_distance, sinkhorn_plan
+from osrlib.sphere.vmf import VonMisesFisher
+
+__all__ = [
+    "PRESETS",
+    "BoundaryGate",
+    "GateConfig",
+    "TwinVAE",
+    "VonMisesFisher",
+    "gate_loss",
+    "sample_vmf",
+    "sinkhorn_distance",
+    "sinkhorn_plan",
+]

@@ -1,0 +1,79 @@
+"""Every size and hyperparameter of the boundary gate. The defaults are the paper's."""
+
+from dataclasses import dataclass, replace
+
+from osrlib._settings import require_choice, require_numbers
+from osrlib.training import Schedule
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateConfig(Schedule):
+    """Settings of `BoundaryGate`. Change any through ``settings={...}``.
+
+    Where the paper is silent, the default is the value in the authors' code.
+    """
+
+    epochs: int = 500
+    batch_size: int = 128
+    learning_rate: float = 1e-3
+    anneal: bool = False
+
+    hidden_dim: int = 512
+    latent_dim: int = 64
+    min_concentration: float = 0.0
+    """κ = softplus(·) + this."""
+
+    alignment_weight: float = 0.1
+    """λ_f and λ_a."""
+    cross_weight: float = 1.0
+    """α."""
+    classification_weight: float = 1.0
+    """β."""
+    reconstruction_weight: float = 1.0
+    """1 in the paper; 0 switches off each VAE's reconstruction of its own input."""
+
+    draws: int = 10
+    """Samples from each posterior, for Sinkhorn."""
+    epsilon: float = 0.1
+    cost_power: int = 1
+    sinkhorn_iterations: int = 10
+
+    # The rest is ours, and off in the "paper" and "released" presets.
+    standardize: bool = False
+    """Centre and rescale each feature before scaling the vector to unit length."""
+    input_gain: float = 1.0
+    """The encoders multiply their unit-length input by this."""
+    input_dropout: float = 0.0
+    logit_scale: float = 1.0
+    """Multiplies the classifier's logits, which start tiny because z has unit length."""
+    reconstruction_error: str = "l1"
+    """The sum of absolute errors, or of squares (``"l2"``)."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_numbers(self, "hidden_dim latent_dim draws sinkhorn_iterations", whole=True)
+        require_numbers(self, "epsilon cost_power logit_scale input_gain")
+        weights = "alignment_weight cross_weight classification_weight reconstruction_weight"
+        require_numbers(self, f"{weights} min_concentration input_dropout", zero_ok=True)
+        require_choice("reconstruction_error", self.reconstruction_error, ("l1", "l2"))
+        if self.latent_dim < 2:
+            raise ValueError(f"A sphere needs latent_dim of at least 2, got {self.latent_dim}.")
+
+
+_BOOK = GateConfig(
+    epochs=15,
+    learning_rate=2e-3,
+    anneal=True,
+    hidden_dim=256,
+    min_concentration=100.0,
+    standardize=True,
+    input_gain=8.0,
+    logit_scale=8.0,
+)
+
+PRESETS = {
+    "book": _BOOK,
+    "cpu": replace(_BOOK, epochs=30, hidden_dim=512),
+    "paper": GateConfig(),
+    "released": GateConfig(learning_rate=1e-4, min_concentration=100.0, cost_power=2),
+}

@@ -1,0 +1,115 @@
+"""Generalized zero-shot learning with a gate and two experts (Chen et al. 2020, §4.2)."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from osrlib import metrics
+from osrlib._attributes import attribute_rows
+from osrlib._inputs import check_labels, check_samples
+from osrlib.base import Saveable
+from osrlib.sphere.gate import BoundaryGate
+from osrlib.zeroshot.ridge import RidgeExpert
+
+
+class GatedZeroShot(Saveable):
+    """Send each sample to the seen expert or the unseen expert, as the gate decides.
+
+    Classes that have attributes but no training sample are the unseen ones.
+
+    Args:
+        attributes: (classes, A), whose rows are the integer labels; or a table from
+            `osrlib.data.load_attributes`.
+        gate: Any open-set estimator, which is also the seen expert. Default: `BoundaryGate`.
+        unseen_expert: Default: `osrlib.zeroshot.RidgeExpert`. The paper's is
+            `osrlib.zeroshot.FCLSWGAN`.
+        device: Default: CUDA or MPS if present.
+        random_state: Like ``attributes`` and ``device``, given to each part that has none.
+
+    Attributes:
+        gate_: The fitted copy of the gate.
+        unseen_expert_: The fitted copy of the unseen expert.
+        classes_: A label for each row of the attributes.
+        seen_: The labels that had training samples.
+        unseen_: The others.
+    """
+
+    def __init__(
+        self,
+        attributes: Any = None,
+        *,
+        gate: Any = None,
+        unseen_expert: Any = None,
+        device: Any = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.attributes = attributes
+        self.gate = gate
+        self.unseen_expert = unseen_expert
+        self.device = device
+        self.random_state = random_state
+
+    def _part(self, given: Any, default: Any) -> Any:
+        part = default if given is None else clone(given)
+        own = part.get_params(deep=False)
+        unset = [n for n in ("attributes", "device", "random_state") if own.get(n, 0) is None]
+        return part.set_params(**{name: getattr(self, name) for name in unset})
+
+    def fit(self, X: Any, y: Any) -> "GatedZeroShot":
+        """Train the gate and the unseen expert on samples of the seen classes."""
+        if self.attributes is None:
+            raise ValueError("GatedZeroShot needs attributes, one row for each class.")
+        seen = np.unique(check_labels(y, len(check_samples(X))))
+        _, labels, rows = attribute_rows(self.attributes, seen)
+        unseen = np.delete(labels, rows)
+        if not len(unseen):
+            raise ValueError(
+                "Every class in attributes has training samples, so none is unseen. Add rows for "
+                "the unseen classes, or use BoundaryGate alone."
+            )
+        gate = self._part(self.gate, BoundaryGate()).fit(X, y)
+        self.unseen_expert_ = self._part(self.unseen_expert, RidgeExpert()).fit(X, y)
+        self.gate_, self.classes_, self.seen_, self.unseen_ = gate, labels, seen, unseen
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A seen class where the gate accepts the sample, and an unseen class elsewhere."""
+        return np.where(
+            self.unknown_score(X) > self.threshold_,
+            self.unseen_expert_.predict(X, classes=self.unseen_),
+            self.gate_.predict(X, reject=False),
+        )
+
+    def unknown_score(self, X: Any) -> np.ndarray:
+        """The gate's score. Larger means more likely unseen."""
+        return self._gate().unknown_score(X)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The negative of ``unknown_score``, under the name that a Pipeline passes on."""
+        return -self.unknown_score(X)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each sample's place in the gate's latent space."""
+        return self._gate().transform(X)
+
+    def calibrate(
+        self, X: Any, y: Any = None, *, accept_rate: float | None = None
+    ) -> "GatedZeroShot":
+        """Move the gate's threshold without retraining."""
+        self._gate().calibrate(X, y, accept_rate=accept_rate)
+        return self
+
+    def score(self, X: Any, y: Any) -> float:
+        """H, the harmonic mean of the per-class accuracies on seen and on unseen classes."""
+        return metrics.zero_shot_scores(y, self.predict(X), self.unseen_)["H"]
+
+    @property
+    def threshold_(self) -> float:
+        """The gate's threshold."""
+        return self._gate().threshold_
+
+    def _gate(self) -> Any:
+        check_is_fitted(self, "gate_")
+        return self.gate_

@@ -19,11 +19,14 @@ from osrlib.data.table import AttributeTable, name_key
 MAX_CELLS = 2_000_000
 MAX_BYTES = 100_000_000  # for a workbook, once unzipped
 
-_YES = "yes y true t x ✓ ✔ ja wahr oui vrai sí si sim verdadero"
+_YES = "yes y true t ✓ ✔ ja wahr oui vrai sí si sim verdadero"
 _NO = "no n false f ✗ ✘ nein falsch non faux não falso nee"
 _WORDS = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
 _NUMBER = re.compile(r"[+-]?(?=\.?\d)(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?(e[+-]?\d+)?")
 _SWAP_MARKS = str.maketrans(".,", ",.")
+_NAME_COLUMNS = ("class", "classname", "name", "label")
+_ID_COLUMNS = ("id", "classid", "index", "#")
+_NOTE_COLUMNS = ("note", "notes", "remark", "remarks", "comment", "comments", "description")
 
 Rows = dict[int, list[str]]  # the rows that hold something, by their number in the file
 
@@ -37,9 +40,10 @@ def load_attributes(
 ) -> AttributeTable:
     """Read a CSV, TSV or xlsx table: a header of attribute names, then one row a class.
 
-    The first column names the classes. Cells are numbers, percentages, or yes and no (1 and 0).
-    The delimiter is detected, and titles, empty rows and empty columns are passed over. The
-    limits are 2 million cells and 100 MB.
+    The classes are named in the column headed "class", "name" or "label", or else in the first.
+    Cells are numbers, percentages, or yes and no (1 and 0). The delimiter is detected. Titles,
+    empty rows and columns, and columns headed "id" or "notes" are passed over. The limits are
+    2 million cells and 100 MB.
 
     Args:
         path: The file.
@@ -83,11 +87,16 @@ def _decode(raw: bytes, encoding: str | None) -> str:
     raise ValueError("this is neither readable text nor xlsx. Save it as one, or pass encoding=.")
 
 
+def _text(cell: object) -> str:
+    """A workbook's own number 1.234 becomes 1.2340, which no one could take for 1234."""
+    return re.sub(r"(\.\d{3})$", r"\g<1>0", str(cell)) if isinstance(cell, float) else str(cell)
+
+
 def _tidy(rows: Iterable[Sequence[object]]) -> Rows:
     kept, total = {}, 0
     for number, row in enumerate(rows, start=1):
         _limit(total := total + len(row), MAX_CELLS, "cells")
-        cells = ["" if cell is None else " ".join(str(cell).split()) for cell in row]
+        cells = ["" if cell is None else " ".join(_text(cell).split()) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -126,12 +135,10 @@ def _workbook(raw: bytes, sheet: str | None) -> Rows:
     except Exception as error:  # from the zip, the XML or openpyxl
         raise ValueError(f"this is not a readable xlsx file ({error}). Save it again.") from error
     tables = [rows for rows in sheets.values() if sum(len(row) > 1 for row in rows.values()) > 1]
-    if len(tables) != 1:
-        raise ValueError(
-            f"expected one sheet with a table{f' named {sheet!r}' if sheet else ''}, found "
-            f"{len(tables)}. Pass sheet= one of {book.sheetnames}."
-        )
-    return tables[0]
+    if len(tables) > 1 or not sheets:
+        cause = "several sheets hold a table" if tables else f"there is no sheet {sheet!r}"
+        raise ValueError(f"{cause}. Pass sheet= one of {book.sheetnames}.")
+    return tables[0] if tables else {}
 
 
 def _readings(cell: str) -> dict[str, float]:
@@ -149,68 +156,88 @@ def _readings(cell: str) -> dict[str, float]:
     }
 
 
-def _table(rows: Rows, decimal: str | None, likely: str | None) -> AttributeTable:
-    """Find the header and the classes, and read every cell or say why not."""
+def _trim(rows: Rows) -> Rows:
+    """The header and the rows below it, all of one length. Titles are told by being shorter."""
     widths = Counter(len(row) for row in rows.values() if len(row) > 1)
-    if widths.total() < 2:
+    width = max(widths, key=lambda w: (widths[w], w), default=2)
+    top = next((number for number, row in rows.items() if len(row) >= width), 0)
+    rows = {number: row for number, row in rows.items() if number >= top}
+    if widths.total() < 2 or len(rows) < 2:
         raise ValueError(
             "found no table. Expected a header row, then one row a class: its name and its "
             "values, separated by commas, semicolons or tabs."
         )
-    width = max(widths, key=lambda w: (widths[w], w))
-    top = next(number for number, row in rows.items() if len(row) >= width)  # titles are shorter
-    rows = {number: row for number, row in rows.items() if number >= top}
     width = max(map(len, rows.values()))
     _limit(width * len(rows), MAX_CELLS, "cells")
-    rows = {number: row + [""] * (width - len(row)) for number, row in rows.items()}
-    first, *columns = (c for c in range(width) if any(row[c] for row in rows.values()))
+    return {number: row + [""] * (width - len(row)) for number, row in rows.items()}
+
+
+def _table(rows: Rows, decimal: str | None, likely: str | None) -> AttributeTable:
+    """Find the names of the classes and attributes, and read every cell or say why not."""
+    rows = _trim(rows)
+    top = min(rows)
+    used = [c for c in range(len(rows[top])) if any(row[c] for row in rows.values())]
     header = rows.pop(top)
-    readings = {cell: _readings(cell) for cell in {r[c] for r in rows.values() for c in columns}}
+    keys = [name_key(cell) for cell in header]
+    first = next((c for c in used if keys[c] in _NAME_COLUMNS), used[0])
+    columns = [
+        c
+        for c in used
+        if c != first
+        and keys[c] not in _ID_COLUMNS
+        and (keys[c] not in _NOTE_COLUMNS or all(_readings(row[c]) for row in rows.values()))
+    ]
 
     def problem(row: int, column: int, cause: str) -> ValueError:
         name = f" ({header[column]!r})" if header[column] and row != top else ""
         return ValueError(f"row {row}, column {column + 1}{name}: {cause}")
 
-    if not rows or not columns:
-        raise problem(top, first, "expected a class's name and values in each row below this.")
-    numeric = [c for c in columns if _readings(header[c]) and header[c].lower() not in ("x", "y")]
-    if 2 * len(numeric) > len(columns) and name_key(header[first]) not in ("", "class", "name"):
-        raise problem(top, numeric[0], _NO_HEADER)
-    attributes = [(top, column, header[column]) for column in columns]
-    classes = [(number, first, row[first]) for number, row in rows.items()]
+    if not columns:
+        raise problem(top, first, "there are no attributes. Add a column for each beside this.")
+    numeric = [c for c in columns if _readings(header[c])]
+    if 2 * len(numeric) > len(columns) and keys[first] not in ("", *_NAME_COLUMNS):
+        cause = "expected attribute names, found values. Add a header row that names every column"
+        raise problem(top, numeric[0], f"{cause}, or if this is it, head the names 'class'.")
+    if name_key(rows[last := max(rows)][first]) in ("total", "totals", "sum", "average", "mean"):
+        raise problem(last, first, "this looks like a summary, not a class. Remove the row.")
+    for column in (c for c in columns if not keys[c]):
+        number = next((number for number, row in rows.items() if row[column]), top)
+        raise problem(number, column, f"this cell has no attribute name above it in row {top}.")
+    attributes = {(top, column): header[column] for column in columns}
+    classes = {(number, first): row[first] for number, row in rows.items()}
     for kind, names in (("attribute", attributes), ("class", classes)):
-        used: dict[str, str] = {}
-        for number, column, name in names:
+        earlier: dict[str, str] = {}
+        for (number, column), name in names.items():
             if not (key := name_key(name)):
                 raise problem(number, column, f"the {kind} has no name. Name it or remove it.")
-            if key in used:
-                raise problem(number, column, f"the {kind} {name!r} repeats {used[key]}. Keep one.")
-            used[key] = f"row {number}, column {column + 1}"
+            if key in earlier:
+                raise problem(number, column, f"{name!r} repeats {earlier[key]}. Keep one.")
+            earlier[key] = f"the {kind} in row {number}, column {column + 1}"
 
-    # Cells such as 0,5 show which decimal mark the file uses, and so settle those such as 1,234.
-    shown = {mark for options in readings.values() if len(options) == 1 for mark in options}
+    readings = {cell: _readings(cell) for cell in {r[c] for r in rows.values() for c in columns}}
+    _settle(readings, decimal, likely)
     values = np.empty((len(rows), len(columns)), dtype=np.float32)
     for i, (number, row) in enumerate(rows.items()):
         for j, column in enumerate(columns):
-            cell, options = row[column], readings[row[column]]
-            marks = {decimal} if decimal else shown or {None if "," in cell else likely}
-            meanings = set(options.values())
-            if len(meanings) > 1 and len(marks) == 1 and (mark := marks.copy().pop()):
-                meanings = {options[mark]}
+            meanings = set(readings[row[column]].values())
             if len(meanings) != 1 or abs(value := meanings.pop()) > 1e38:
-                raise problem(number, column, _cause(cell, options))
+                raise problem(number, column, _cause(row[column], readings[row[column]]))
             values[i, j] = value
-    if len(values) > 2 and name_key(classes[-1][2]) in ("total", "totals", "sum", "average"):
-        raise problem(classes[-1][0], first, "this looks like a summary, not a class. Remove it.")
-    return AttributeTable(
-        values, tuple(name for *_, name in classes), tuple(name for *_, name in attributes)
-    )
+    return AttributeTable(values, tuple(classes.values()), tuple(attributes.values()))
 
 
-_NO_HEADER = (
-    "expected attribute names, found values. Add a header row that names every column, or, if "
-    "this is the header, write 'class' in its first cell."
-)
+def _settle(readings: dict[str, dict[str, float]], decimal: str | None, likely: str | None) -> None:
+    """Choose a reading of cells such as 1,234, where the rest of the file leaves no doubt.
+
+    A cell such as 0,5 shows that it has decimals; only one such as 1,234.5 that it has thousands.
+    """
+    shown = {mark for options in readings.values() if len(options) == 1 for mark in options}
+    marks = shown or {likely}
+    mark = decimal or (marks.pop() if len(marks) == 1 else None)
+    grouped = any("." in cell and "," in cell for cell in readings)
+    for cell, options in readings.items():
+        if mark and mark in options and (decimal or grouped or mark in cell):
+            readings[cell] = {mark: options[mark]}
 
 
 def _cause(cell: str, options: dict[str, float]) -> str:
@@ -223,4 +250,7 @@ def _cause(cell: str, options: dict[str, float]) -> str:
         )
     if options:
         return f"{cell!r} is too large for float32. Rescale the column."
-    return f"{cell[:40]!r} is not a number, yes or no. Only the first column may hold names."
+    return (
+        f"{cell[:40]!r} is not a number, yes or no. Replace it, or if this column names the "
+        "classes, head it 'class'."
+    )

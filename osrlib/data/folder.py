@@ -86,6 +86,8 @@ def load_image_folder(
             paths.append(path)
         except UnidentifiedImageError:
             skipped[path] = "damaged, or in a format to convert to JPEG or PNG first"
+        except Image.DecompressionBombError:  # also Pillow's own, from its higher limit
+            skipped[path] = f"over {MAX_PIXELS:,} pixels: make it smaller"
         except Exception as error:  # each decoder has its own kinds
             skipped[path] = str(error)
     if skipped:
@@ -137,7 +139,7 @@ def _is_image(path: Path) -> bool:
 def _read(path: Path, size: int) -> np.ndarray:
     with _open(path) as file:
         if file.width * file.height > MAX_PIXELS:
-            raise ValueError(f"{file.width} x {file.height} is over {MAX_PIXELS:,} pixels")
+            raise Image.DecompressionBombError
         file.draft(None, (2 * size, 2 * size))  # a large JPEG decodes quickly at a smaller scale
         image = ImageOps.exif_transpose(file)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255, not scale them

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from osrlib.data import load_xlsa17
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+# Three classes of four images. As in MATLAB, classes and images count from 1.
+COMMON = {
+    "trainval_loc": [1, 2, 3, 5, 6, 7],
+    "test_seen_loc": [4, 8],
+    "test_unseen_loc": [9, 10, 11, 12],
+}
+FIRST = COMMON | {"train_loc": [1, 2, 3, 4], "val_loc": [5, 6, 7, 8]}
+FIXED = COMMON | {"train_loc": [1, 2, 3], "val_loc": [5, 6, 7]}
+
+
+def write(folder, locs, *, file="res101.mat", names=True):
+    splits = {key: np.uint16(value)[:, None] for key, value in locs.items()}
+    if names:
+        splits["allclasses_names"] = np.array([["cat"], ["killer+whale"], ["ox"]], dtype=object)
+    savemat(folder / "att_splits.mat", splits | {"att": np.arange(6.0).reshape(2, 3)})
+    labels = np.uint8([1, 2, 3]).repeat(4)[:, None]
+    savemat(folder / file, {"features": np.tile(np.arange(12.0), (5, 1)), "labels": labels})
+    return folder
+
+
+@pytest.mark.parametrize(("locs", "file"), [(FIXED, "res101.mat"), (COMMON, "res50.mat")])
+def test_clean_releases(tmp_path, locs, file):
+    task = load_xlsa17(write(tmp_path, locs, file=file))
+    assert task.X_train[:, 0].tolist() == task.train_index.tolist() == [0, 1, 2, 4, 5, 6]
+    assert task.X_test[:, 0].tolist() == task.test_index.tolist() == [3, 7, 8, 9, 10, 11]
+    assert (task.y_train.tolist(), task.y_test.tolist()) == ([0, 0, 0, 1, 1, 1], [0, 1, 2, 2, 2, 2])
+    assert (task.seen.tolist(), task.unseen.tolist()) == ([0, 1], [2])
+    assert task.attributes.tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert task.class_names == ("cat", "killer+whale", "ox")
+    assert task.validation_classes == ([1] if "val_loc" in locs else None)
+
+
+@pytest.mark.parametrize(("leak", "shared", "effect"), [(False, 0, "none"), (True, 2, "inflated")])
+def test_the_leak_is_reported_and_only_used_on_request(tmp_path, leak, shared, effect):
+    with pytest.warns(UserWarning, match=f"leaks: .* hold 2 test images.*{effect}"):
+        task = load_xlsa17(write(tmp_path, FIRST), leak=leak)
+    assert np.isin(task.test_index, task.train_index).sum() == shared
+
+
+def test_asking_for_a_leak_that_is_not_there(tmp_path):
+    with pytest.warns(UserWarning, match="has no leak"):
+        load_xlsa17(write(tmp_path, FIXED), leak=True)
+    with pytest.raises(ValueError, match="needs train_loc and val_loc"):
+        load_xlsa17(write(tmp_path, COMMON), leak=True)
+
+
+def test_names_where_the_file_has_none(tmp_path):
+    assert load_xlsa17(write(tmp_path, FIXED, names=False)).class_names[0] == "class 1"
+    (tmp_path / "classes.txt").write_text("fire lily\nrose\npansy\n")
+    assert load_xlsa17(tmp_path).class_names == ("fire lily", "rose", "pansy")
+
+
+@pytest.mark.parametrize(
+    ("locs", "message"),
+    [
+        (COMMON | {"trainval_loc": [1, 4, 5]}, "trainval_loc holds 1 test images"),
+        (COMMON | {"test_unseen_loc": [13]}, "do not belong together"),
+        ({"trainval_loc": [1]}, "lacks test_seen_loc, test_unseen_loc"),
+    ],
+)
+def test_unsound_splits(tmp_path, locs, message):
+    with pytest.raises(ValueError, match=message):
+        load_xlsa17(write(tmp_path, locs))
+
+
+def test_missing_and_cut_off_files(tmp_path):
+    features = write(tmp_path, FIXED) / "res101.mat"
+    features.write_bytes(features.read_bytes()[:300])
+    with pytest.raises(ValueError, match="res101.mat is damaged"):
+        load_xlsa17(tmp_path)
+    features.unlink()
+    with pytest.raises(FileNotFoundError, match="no res101.mat or res50.mat"):
+        load_xlsa17(tmp_path)

@@ -34,6 +34,7 @@ sphinx:
     nb_merge_streams: true
     nb_code_prompt_show: "Show the code"
     nb_code_prompt_hide: "Hide the code"
+    default_role: py:obj
     autodoc_member_order: bysource
     autodoc_typehints: none
     napoleon_use_ivar: true

@@ -149,6 +149,8 @@ def embed(
         n_jobs=1,
         random_state=random_state,
     )
+    if "compatibility_layout" in model.get_params():  # UMAP 0.6 warns unless it is told
+        model.set_params(compatibility_layout=True)
     return model.fit_transform(z)
 
 

@@ -171,10 +171,11 @@ def _load(folder: Path, *modified: int) -> tuple[nn.Module, str]:
             if config.get("model_type") == "dinov2":
                 network = _dinov2(config, load_file(folder / "model.safetensors"))
             else:
-                size = {"img_size": _DINOV2_SIDE} if "dinov2" in config["architecture"] else {}
+                size: Any = {}
+                if "dinov2" in config["architecture"]:
+                    overlay = {"input_size": (3, _DINOV2_SIDE, _DINOV2_SIDE)}
+                    size = {"img_size": _DINOV2_SIDE, "pretrained_cfg_overlay": overlay}
                 network = timm.create_model(f"local-dir:{folder}", True, num_classes=0, **size)
-                if size:
-                    network.pretrained_cfg["input_size"] = (3, _DINOV2_SIDE, _DINOV2_SIDE)
     except Exception as error:
         raise ValueError(
             f"The files in {folder} are damaged, or are neither a timm model nor DINOv2 "

@@ -232,8 +232,9 @@ def _settle(readings: dict[str, dict[str, float]], decimal: str | None, likely: 
     A cell such as 0,5 shows that it has decimals; only one such as 1,234.5 that it has thousands.
     """
     shown = {mark for options in readings.values() if len(options) == 1 for mark in options}
-    marks = shown or {likely}
-    mark = decimal or (marks.pop() if len(marks) == 1 else None)
+    if shown:
+        likely = shown.pop() if len(shown) == 1 else None
+    mark = decimal or likely
     grouped = any("." in cell and "," in cell for cell in readings)
     for cell, options in readings.items():
         if mark and mark in options and (decimal or grouped or mark in cell):

@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
-  - pytorch-cpu>=2.3
+  - pytorch-cpu>=2.5
   - numpy>=1.24
   - scipy>=1.10
   - scikit-learn>=1.4
@@ -14,6 +14,7 @@ dependencies:
   - pillow>=10.0
   - safetensors>=0.4
   - openpyxl>=3.1
+  - tqdm>=4.60
   - umap-learn>=0.5.5
   - ipywidgets>=7.7
   - jupyterlab>=4

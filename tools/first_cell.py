@@ -38,4 +38,5 @@ def repository(root: Path = ROOT) -> tuple[str, str]:
 
 def first_cell(url: str, branch: str) -> str:
     """The cell's source for a repository at this address."""
+    url = url.replace("file:///", "file://localhost/")  # older versions of pip insist on a host
     return _SOURCE.replace("@ADDRESS@", url and f"{url}@{branch}")

@@ -44,10 +44,10 @@ def distinct_labels(values: Sequence[Any]) -> list[str]:
 def pixels(image: Any) -> np.ndarray:
     """One image, channels first or last, uint8 or floats in [0, 1] -> uint8 (H, W) or (H, W, 3)."""
     x = array(image)
-    if x.ndim == 3 and x.shape[0] in (1, 3) and x.shape[2] not in (1, 3):
+    if x.ndim == 3 and x.shape[0] in (1, 3, 4) and x.shape[2] not in (1, 3, 4):
         x = x.transpose(1, 2, 0)
-    if x.ndim == 3 and x.shape[2] == 1:
-        x = x[..., 0]
+    if x.ndim == 3 and x.shape[2] in (1, 4):
+        x = x[..., 0] if x.shape[2] == 1 else x[..., :3]
     if x.ndim != 2 and not (x.ndim == 3 and x.shape[2] == 3):
         raise ValueError(f"Expected an image (H, W), (C, H, W) or (H, W, C), got shape {x.shape}.")
     if x.dtype.kind in "fb":

@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from contextlib import ContextDecorator
+from typing import Any, Literal, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,12 +20,14 @@ DISTORTION = (
     "and the model decides in the full latent space, not on this map."
 )
 
+_styled = cast(ContextDecorator, plt.rc_context(STYLE))  # leaves the caller's settings alone
+
 
 def _canvas(ax: Axes | None, size: tuple[float, float]) -> tuple[Any, Axes]:
     return plt.subplots(figsize=size) if ax is None else (ax.figure, ax)
 
 
-@plt.rc_context(STYLE)
+@_styled
 def image_grid(images: Any, captions: Any = None, *, columns: int = 10) -> Figure:
     """Pictures in rows of ``columns``, or one named row for each entry of a dictionary.
 
@@ -60,7 +63,7 @@ def image_grid(images: Any, captions: Any = None, *, columns: int = 10) -> Figur
     return figure
 
 
-@plt.rc_context(STYLE)
+@_styled
 def training_curves(
     history: Mapping[str, Sequence[float]], *, keys: Sequence[str] | None = None, log: bool = False
 ) -> Figure:
@@ -80,7 +83,7 @@ def training_curves(
     return figure
 
 
-@plt.rc_context(STYLE)
+@_styled
 def score_histograms(
     is_unknown: Any,
     unknown_score: Any,
@@ -154,7 +157,7 @@ def embed(
     return model.fit_transform(z)
 
 
-@plt.rc_context(STYLE)
+@_styled
 def latent_map(
     embedding: Any,
     classes: Any,
@@ -173,9 +176,14 @@ def latent_map(
         np.isin(classes.astype(str), ["-1", "unknown"]) if is_unknown is None else array(is_unknown)
     )
     figure, ax = _canvas(ax, (6.0, 4.4))
-    ax.scatter(*at[~flags].T, c=class_colors(classes[~flags]), s=10, linewidths=0, alpha=0.85)
+    x, y = at.T
+    ax.scatter(
+        x[~flags], y[~flags], c=class_colors(classes[~flags]), s=10, linewidths=0, alpha=0.85
+    )
     if flags.any():
-        ax.scatter(*at[flags].T, c=UNKNOWN, s=11, marker="x", lw=0.7, alpha=0.7, label=unknown_name)
+        ax.scatter(
+            x[flags], y[flags], c=UNKNOWN, s=11, marker="x", lw=0.7, alpha=0.7, label=unknown_name
+        )
         ax.legend(markerscale=1.8, handletextpad=0)
     box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
     for name in np.unique(classes[~flags]):

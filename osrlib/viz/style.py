@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 # All but the last class colour are from Matplotlib's colour-blind-safe "petroff10" cycle.
@@ -21,7 +22,7 @@ STYLE: dict[Any, Any] = {
     "figure.facecolor": "white",
     "font.size": 10,
     "text.color": "#222832",
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=[KNOWN, UNKNOWN, *CLASSES[2:], CLASSES[1]]),
+    "axes.prop_cycle": cycler(color=[KNOWN, UNKNOWN, *CLASSES[2:], CLASSES[1]]),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,

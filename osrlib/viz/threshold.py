@@ -11,7 +11,7 @@ from osrlib.viz.explorer import Explorer, Slider
 from osrlib.viz.figures import DISTORTION
 from osrlib.viz.style import GREY, KNOWN, UNKNOWN, class_colors
 
-_STEPS, _BINS, _PICTURES, _MAP_POINTS = 80, 40, 8, 1000
+_STEPS, _BINS, _PICTURES, MAP_POINTS = 80, 40, 8, 1000
 
 
 def threshold_explorer(
@@ -36,7 +36,8 @@ def threshold_explorer(
         threshold: Where the slider starts, exactly. Read it back as ``explorer.values["tau"]``.
         images: N pictures. Adds those nearest the threshold on each side.
         names: N strings, shown when a point of the map is picked.
-        embedding: Positions (N, 2), from ``embed``. Adds a latent map of up to 1,000 samples.
+        embedding: Positions (N, 2), from ``embed``. Adds a latent map of up to 1,000 samples,
+            without those whose position is NaN.
         classes: N labels, which colour the known samples on the map.
         label: The slider's name.
         score_name: The name of the histograms' axis.
@@ -144,7 +145,8 @@ def _map(
     group_names: tuple[str, str],
 ) -> list[tuple[np.ndarray, marks.Mark]]:
     """The rows of each known class, and of the unknown samples, with their points."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(score))[:_MAP_POINTS])
+    placed = np.flatnonzero(~np.isnan(at).any(axis=1))
+    rows = np.sort(np.random.default_rng(0).permutation(placed)[:MAP_POINTS])
     known = rows[~flags[rows]]
     groups = [(group_names[0], KNOWN, known)]
     if classes is not None:

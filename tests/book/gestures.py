@@ -1,0 +1,134 @@
+"""Works a page as a reader would, and checks what it shows."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from osrlib import metrics
+
+STATIC_PROBLEMS = Path(__file__).with_name("problems.js").read_text()
+
+STATE = """root => ({
+    at: root.dataset.at.split(",").map(Number),
+    drawing: [...root.querySelector(".osr-panels").innerHTML]
+        .reduce((h, c) => (h * 31 + c.charCodeAt(0)) | 0, 0),
+    broken: !!root.querySelector("[d*=NaN], [cx=NaN], [cy=NaN], [x=NaN], [y=NaN]"),
+    values: [...root.querySelectorAll(".osr-values b")].map((b) => b.textContent),
+})"""
+
+CENTRE = """node => {
+    node.scrollIntoView({block: "center", behavior: "instant"});
+    return node.getBoundingClientRect().toJSON();
+}"""
+
+
+def drag(page, how, start, end):
+    if how == "mouse":
+        page.mouse.move(*start)
+        page.mouse.down()
+        page.mouse.move(*end, steps=2)
+        page.mouse.up()
+        return
+    session = page.context.new_cdp_session(page)
+    for kind, share in [
+        ("touchStart", 0),
+        ("touchMove", 0.5),
+        ("touchMove", 1),
+        ("touchEnd", None),
+    ]:
+        points = []
+        if share is not None:
+            x, y = (a + share * (b - a) for a, b in zip(start, end, strict=True))
+            points = [{"x": x, "y": y}]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    session.detach()
+
+
+def check_controls(page, root):
+    """Each control answers to keyboard, mouse and touch, and read-outs agree with the metrics."""
+    spec = json.loads(root.get_attribute("data-spec"))
+
+    def state():
+        now = root.evaluate(STATE)
+        assert not now["broken"]
+        if source := spec["source"]:
+            tau = source["thresholds"][now["at"][0]]
+            flags = np.array(source["is_unknown"], dtype=bool)
+            assert now["values"] == list(
+                map(str, metrics.counts(flags, source["unknown_score"], tau))
+            )
+        return now
+
+    assert state()["at"] == ([control["start"] for control in spec["controls"]] or [0])
+    for c, control in enumerate(spec["controls"]):
+        node, last = root.locator(".osr-controls input").nth(c), len(control["shown"]) - 1
+        box = node.evaluate(CENTRE)
+        y = box["y"] + box["height"] / 2
+        left, right = (box["left"] + 7, y), (box["right"] - 7, y)
+        seen = [state()]
+
+        def expect(how, low, high, c=c, seen=seen, control=control):
+            seen.append(state())
+            assert low <= seen[-1]["at"][c] <= high, f"{control['label']} by {how}"
+
+        if control["kind"] == "toggle":
+            flipped = 1 - control["start"]
+            node.press("Space")
+            expect("keyboard", flipped, flipped)
+            page.mouse.click(*left)
+            expect("mouse", 1 - flipped, 1 - flipped)
+            page.touchscreen.tap(*left)
+            expect("touch", flipped, flipped)
+            node.press("Space")
+        else:
+            node.press("Home")
+            expect("keyboard", 0, 0)
+            drag(page, "mouse", left, right)
+            expect("mouse", 0.9 * last, last)
+            drag(page, "touch", right, left)
+            expect("touch", 0, 0.1 * last)
+            node.fill(str(last // 2))
+            node.press("ArrowRight")
+            expect("keyboard", last // 2 + 1, last // 2 + 1)
+            node.fill(str(control["start"]))
+        assert len({now["drawing"] for now in seen}) > 1, f"{control['label']} changes nothing"
+
+
+def check_stages(page, root):
+    """Spheres rotate, and points show their picture or name, by all three means."""
+    for stage in root.locator(".osr-sphere .osr-stage").all():
+        box, drawings = stage.evaluate(CENTRE), [root.evaluate(STATE)["drawing"]]
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        for how in ("mouse", "touch", "keyboard"):
+            if how == "keyboard":
+                stage.press("ArrowLeft")
+            else:
+                drag(page, how, (x, y), (x + 50, y - 40))
+            assert stage.locator(".osr-tip").is_hidden(), f"the sphere did not turn by {how}"
+            drawings.append(root.evaluate(STATE)["drawing"])
+        assert len(set(drawings)) == 4
+    for stage in root.locator(".osr-plot .osr-stage[tabindex]").all():
+        tip = stage.locator(".osr-tip")
+        stage.evaluate(CENTRE)
+        stage.press("ArrowRight")
+        assert tip.is_visible(), "no sample by keyboard"
+        ring = stage.locator("> svg > circle").evaluate(CENTRE)
+        spot = ring["x"] + ring["width"] / 2, ring["y"] + ring["height"] / 2
+        for reach in (page.mouse.move, page.touchscreen.tap):
+            stage.press("Escape")
+            assert tip.is_hidden()
+            reach(*spot)
+            assert tip.is_visible(), f"no sample by {reach.__name__}"
+        stage.press("Escape")
+
+
+def check_page(page):
+    problems = page.evaluate(STATIC_PROBLEMS)
+    assert not problems, "\n".join(problems)
+    address = page.url
+    for root in page.locator(".osr-explorer").all():
+        check_controls(page, root)
+        check_stages(page, root)
+    assert page.url == address  # no arrow key turned the page
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

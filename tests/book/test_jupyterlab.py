@@ -1,0 +1,74 @@
+"""A slider in a real JupyterLab, on loopback."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+CELLS = [
+    """from osrlib import viz
+explorer = viz.threshold_explorer([False, False, True, True], [0.1, 0.6, 0.4, 0.9], 0.5)
+explorer""",
+    """print("tau is", round(explorer.values["tau"], 3))""",
+]
+
+
+@pytest.fixture
+def address(tmp_path):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    cells = [nbformat.v4.new_code_cell(source) for source in CELLS]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "a.ipynb")
+    private = {
+        f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")
+    }
+    env = os.environ | private | {"JUPYTER_TOKEN": secrets.token_hex(), "OSRLIB_STATIC": ""}
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    command += ["--port=0", "--LabApp.news_url=", "--LabApp.extension_manager=readonly"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command += ["--expose-app-in-browser"]
+    server = subprocess.Popen(command, cwd=tmp_path, env=env)
+    try:
+        for _ in range(600):
+            records = [path.read_text() for path in (tmp_path / "RUNTIME").glob("jpserver-*.json")]
+            if any(records) or server.poll() is not None:
+                break
+            time.sleep(0.2)
+        record = json.loads(records[0])
+        yield f"{record['url']}lab/tree/a.ipynb?token={record['token']}"
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+def test_a_later_cell_reads_the_slider(browser, address):
+    page = browser.new_page(viewport={"width": 1200, "height": 1200})
+    page.set_default_timeout(120_000)
+    page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
+    page.goto(address)
+    page.wait_for_function(
+        """() => window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status
+            === 'idle'"""
+    )
+    editors = page.locator(".jp-Notebook .jp-Cell .cm-content")
+    editors.nth(0).click()
+    page.keyboard.press("Control+Enter")
+    handle, counts = page.locator(".noUi-handle"), page.locator(".osr-values b")
+    handle.wait_for()
+    expect(counts).to_have_text(["1", "1", "1", "1"], timeout=60_000)
+    expect(page.locator(".osr-controls")).to_be_hidden(timeout=60_000)
+
+    handle.hover()
+    page.mouse.down()
+    page.mouse.move(1150, handle.bounding_box()["y"], steps=5)
+    page.mouse.up()
+    expect(counts).to_have_text(["2", "0", "2", "0"], timeout=60_000)
+    expect(page.locator(".widget-readout")).to_have_text("0.908", timeout=60_000)
+    editors.nth(1).click()
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".jp-OutputArea-output").last).to_have_text("tau is 0.908", timeout=60_000)

@@ -1,0 +1,73 @@
+"""Every page of the built book, or with BOOK_PAGE=NAME the preview of one."""
+
+import os
+import zipfile
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+
+from tests.book.gestures import check_page
+from tools.build_book import html_folder, page_name
+from tools.first_cell import repository
+
+ONE = page_name(os.environ["BOOK_PAGE"]) if os.environ.get("BOOK_PAGE") else None
+HTML = html_folder(ONE)
+FOUND = (path.relative_to(HTML).with_suffix("").as_posix() for path in HTML.rglob("*.html"))
+PAGES = (
+    [ONE]
+    if ONE
+    else sorted(name for name in FOUND if not name.startswith(("_", "genindex", "py-")))
+)
+
+pytestmark = pytest.mark.skipif(
+    not PAGES, reason="build the book first: python -m tools.build_book"
+)
+whole_book = pytest.mark.skipif(bool(ONE), reason="needs the whole book")
+
+
+@pytest.mark.parametrize("width", [390, 1200])
+@pytest.mark.parametrize("name", PAGES)
+def test_page_works_offline(visit, name, width):
+    check_page(visit(HTML / f"{name}.html", width))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_page_is_small_and_its_links_lead_somewhere(name):
+    path = HTML / f"{name}.html"
+    soup = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+    images = [image["src"] for image in soup("img") if not urlsplit(image["src"]).scheme]
+    assert sum(file.stat().st_size for file in [path, *(path.parent / i for i in images)]) <= 5e6
+    for link in (urlsplit(a["href"]) for a in soup("a", href=True)):
+        if not link.scheme and link.path:
+            assert (path.parent / unquote(link.path)).exists(), link.path
+    url = repository()[0]
+    for button in soup.select(".article-header-buttons a[href^=http]"):
+        assert url and url.split("/")[-1] in button["href"]
+
+
+@whole_book
+def test_downloads_hold_the_library_and_clean_notebooks():
+    (wheel,) = (HTML / "downloads").glob("*.whl")
+    assert "osrlib/viz/explorer.js" in zipfile.ZipFile(wheel).namelist()
+    archive = zipfile.ZipFile(HTML / "downloads" / "notebooks.zip")
+    sources = HTML / "_sources"
+    assert set(archive.namelist()) == {
+        p.relative_to(sources).as_posix() for p in sources.rglob("*.ipynb")
+    }
+    for name in archive.namelist():
+        assert not any(
+            c.get("outputs") for c in nbformat.reads(archive.read(name).decode(), 4).cells
+        )
+
+
+@whole_book
+def test_phones_can_open_the_chapter_menu(visit):
+    page = visit(HTML / "index.html", 390)
+    page.locator(".bd-header-article .primary-toggle").tap()
+    page.wait_for_function(
+        """() => [...document.querySelectorAll('.bd-links')].some(
+            n => n.checkVisibility({visibilityProperty: true})
+                && n.getBoundingClientRect().left >= 0)"""
+    )

@@ -71,7 +71,8 @@ def main() -> None:
             for i, explorer in enumerate(page.locator(".osr-explorer").all()):
                 explorer.screenshot(path=folder / f"{i + 1:02}.png")
         else:
-            for i, top in enumerate(range(0, page.evaluate("document.body.scrollHeight"), 1700)):
+            height = page.evaluate("document.documentElement.scrollHeight")
+            for i, top in enumerate(range(0, height - 100, 1700)):
                 page.evaluate("top => scrollTo({top, behavior: 'instant'})", top)
                 page.screenshot(path=folder / f"{i + 1:02}.png")
     print(*sorted(folder.glob("*.png")), sep="\n")

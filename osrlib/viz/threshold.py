@@ -6,7 +6,7 @@ import numpy as np
 
 from osrlib import metrics
 from osrlib.viz import marks, panels
-from osrlib.viz.encode import array
+from osrlib.viz.encode import array, numbers
 from osrlib.viz.explorer import Explorer, Slider
 from osrlib.viz.figures import DISTORTION
 from osrlib.viz.style import GREY, KNOWN, UNKNOWN, class_colors
@@ -65,7 +65,9 @@ def threshold_explorer(
 
     # Half the stops are evenly spaced and half follow the samples, so no step skips too much.
     even = space(edges[0], edges[-1], _STEPS // 2)
-    stops = np.unique([*even, *np.quantile(score, np.linspace(0, 1, _STEPS // 2)[1:-1]), threshold])
+    quantiles = np.quantile(score, np.linspace(0, 1, _STEPS // 2)[1:-1])
+    *rounded, near = numbers([*even, *quantiles, threshold])
+    stops = np.unique([threshold, *(stop for stop in rounded if stop != near)])
 
     histograms = [
         marks.line(

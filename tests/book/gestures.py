@@ -48,6 +48,7 @@ def drag(page, how, start, end):
 def check_controls(page, root):
     """Each control answers to keyboard, mouse and touch, and read-outs agree with the metrics."""
     spec = json.loads(root.get_attribute("data-spec"))
+    frames = np.reshape(spec["frames"], [len(control["shown"]) for control in spec["controls"]])
 
     def state():
         now = root.evaluate(STATE)
@@ -92,7 +93,9 @@ def check_controls(page, root):
             node.press("ArrowRight")
             expect("keyboard", last // 2 + 1, last // 2 + 1)
             node.fill(str(control["start"]))
-        assert len({now["drawing"] for now in seen}) > 1, f"{control['label']} changes nothing"
+        assert np.ptp(frames, axis=c).any(), f"{control['label']} changes nothing"
+        if len({frames[tuple(now["at"])] for now in seen}) > 1:
+            assert len({now["drawing"] for now in seen}) > 1, f"{control['label']} redraws nothing"
 
 
 def check_stages(page, root):

@@ -19,19 +19,20 @@ RoutingFactory = Callable[[int, int, int, int, int], nn.Module]
 class PrimaryCapsules(nn.Module):
     """One convolution whose channels are cut into short vectors: (B, C, H, W) -> (B, I, d)."""
 
-    def __init__(self, shape: tuple[int, ...], config: CapsuleConfig) -> None:
+    def __init__(self, shape: tuple[int, ...], n_classes: int, config: CapsuleConfig) -> None:
         super().__init__()
         width, side, _ = shape
         channels = config.primary_channels if side > 1 else max(width, config.primary_channels)
         self.dim = config.primary_dim
         self.count = side * side * (channels // self.dim)
+        self.gain = n_classes / self.count if config.average_votes else 1.0
         kernel = 3 if side > 1 else 1
         self.conv = nn.Conv2d(width, channels // self.dim * self.dim, kernel, padding=kernel // 2)
 
     def forward(self, features: Tensor) -> Tensor:
         with mixed_precision(self, features):
             h = self.conv(features)
-        return squash(h.float().permute(0, 2, 3, 1).reshape(-1, self.count, self.dim))
+        return self.gain * squash(h.float().permute(0, 2, 3, 1).reshape(-1, self.count, self.dim))
 
 
 class CapsuleCVAE(nn.Module):
@@ -63,13 +64,12 @@ class CapsuleCVAE(nn.Module):
             dense = nn.Linear(math.prod(deepest), K * e)
             self.capsules = nn.Sequential(nn.Flatten(), dense, nn.Unflatten(1, (K, e)))
         else:
-            primary = PrimaryCapsules(deepest, config)
+            primary = PrimaryCapsules(deepest, K, config)
             routed = routing(primary.count, primary.dim, K, e, config.routing_iterations)
             self.capsules = nn.Sequential(primary, routed)
         # The same small network reads every capsule.
-        self.to_mean = nn.Sequential(
-            nn.Linear(e, config.hidden_dim), nn.ReLU(), nn.Linear(config.hidden_dim, d)
-        )
+        hidden = [nn.Linear(e, config.hidden_dim), nn.ReLU()] if config.hidden_dim else []
+        self.to_mean = nn.Sequential(*hidden, nn.Linear(config.hidden_dim or e, d))
         self.to_log_var = nn.Linear(e, d)
         nn.init.zeros_(self.to_log_var.weight)
         nn.init.constant_(self.to_log_var.bias, math.log(config.target_variance))

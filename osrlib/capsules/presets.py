@@ -36,9 +36,14 @@ class CapsuleConfig(Schedule):
     """Or ``"dense"``: a fully connected layer in place of both capsule layers."""
     primary_channels: int = 512
     primary_dim: int = 16
+    average_votes: bool = False
+    """Ours: scale the primary capsules by K / I, so that a class capsule starts from the mean of
+    its votes. At a high learning rate their sum saturates the squash, and then unknown samples
+    land on a target just as known ones do."""
     capsule_dim: int = 32
     routing_iterations: int = 3
     hidden_dim: int = 1024
+    """Of the network from a capsule to its mean. 0 leaves one linear layer."""
     latent_dim: int = 128
     """d, the size of each capsule's Gaussian."""
 
@@ -79,7 +84,8 @@ class CapsuleConfig(Schedule):
         require_choice("class_embedding", self.class_embedding, ("learned", "one-hot"))
         require_choice("reconstruction_error", self.reconstruction_error, ("sum", "mean", "bce"))
         require_numbers(self, "image_size primary_dim capsule_dim latent_dim", whole=True)
-        require_numbers(self, "stem_stride hidden_dim routing_iterations", whole=True)
+        require_numbers(self, "stem_stride routing_iterations", whole=True)
+        require_numbers(self, "hidden_dim laterals", whole=True, zero_ok=True)
         require_numbers(self, "target_variance hardness")
         require_numbers(self, "contrastive_weight reconstruction_weight margin", zero_ok=True)
         if len({len(s) for s in (self.widths, self.blocks, self.strides, self.decoder_widths)}) > 1:
@@ -89,8 +95,8 @@ class CapsuleConfig(Schedule):
 
 
 _BOOK = CapsuleConfig(
-    epochs=25,
-    batch_size=64,
+    epochs=20,
+    batch_size=32,
     learning_rate=3e-3,
     anneal=True,
     validation_fraction=None,
@@ -103,10 +109,12 @@ _BOOK = CapsuleConfig(
     primary_channels=32,
     primary_dim=8,
     capsule_dim=16,
-    hidden_dim=64,
+    average_votes=True,
+    hidden_dim=0,
     latent_dim=16,
     decoder_widths=(8, 16, 32),
     laterals=3,
+    reconstruction_weight=0.002,
 )
 
 PRESETS = {

@@ -22,8 +22,11 @@ class ResidualBlock(nn.Module):
     def __init__(self, n_in: int, n_out: int, stride: int) -> None:
         super().__init__()
         self.first, self.second = _conv(n_in, n_out, 3, stride), _conv(n_out, n_out, 3, 1)
-        same_shape = n_in == n_out and stride == 1
-        self.shortcut = nn.Identity() if same_shape else _conv(n_in, n_out, 1, stride)
+        self.shortcut: nn.Module = nn.Identity()
+        if n_in != n_out or stride != 1:
+            # A strided 1 x 1 convolution in two steps. In one, its backward pass on the CPU
+            # corrupts memory when a channels-last input has few channels (seen in torch 2.14).
+            self.shortcut = nn.Sequential(nn.AvgPool2d(1, stride), *_conv(n_in, n_out, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()

@@ -94,14 +94,15 @@ class FCLSWGAN(ZeroShotExpert):
 
     The generator is a conditional WGAN with a gradient penalty, plus the loss of a frozen
     classifier of the seen classes. The final classifier learns from real seen and generated
-    unseen features. The default sizes suit a CPU. Features are standardised, so the generator
-    ends without a ReLU.
+    unseen features. The default sizes suit a CPU. The networks work on the principal
+    components of the features, so the generator ends without a ReLU.
 
     Args:
         attributes: As for `osrlib.BoundaryGate`, with rows for the unseen classes too.
         epochs: Passes over the training set.
         batch_size: Samples a step, at most.
         learning_rate: Adam's, for both networks.
+        n_components: How many principal components to keep. None keeps them all.
         hidden_dim: The width of both networks.
         noise_dim: The size of the generator's noise.
         critic_steps: Critic updates for each generator update.
@@ -120,6 +121,7 @@ class FCLSWGAN(ZeroShotExpert):
         epochs: int = 20,
         batch_size: int = 64,
         learning_rate: float = 5e-4,
+        n_components: int | None = 256,
         hidden_dim: int = 256,
         noise_dim: int = 32,
         critic_steps: int = 2,
@@ -134,6 +136,7 @@ class FCLSWGAN(ZeroShotExpert):
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.n_components = n_components
         self.hidden_dim = hidden_dim
         self.noise_dim = noise_dim
         self.critic_steps = critic_steps
@@ -145,25 +148,32 @@ class FCLSWGAN(ZeroShotExpert):
         self.verbose = verbose
 
     def _build_network(self) -> FeatureGAN:
-        n_attributes = self.conditions_.shape[1]
-        return FeatureGAN(self.input_shape_[0], n_attributes, self.hidden_dim, self.noise_dim)
+        return FeatureGAN(*self.network_sizes_)
 
     def _standardize(self, x: Tensor) -> Tensor:
-        return (x - torch.as_tensor(self.center_)) / self.spread_
+        return (x - torch.as_tensor(self.center_)) @ torch.as_tensor(self.projection_)
 
     def _fit(self, x: Tensor, rows: np.ndarray, attributes: np.ndarray) -> None:
         require_numbers(self, "hidden_dim noise_dim critic_steps samples_per_class", whole=True)
+        if self.n_components is not None:
+            require_numbers(self, "n_components", whole=True)
         require_numbers(self, "classification_weight", zero_ok=True)
         schedule = training.Schedule(
             epochs=self.epochs, batch_size=self.batch_size, learning_rate=self.learning_rate
         )
         device = training.pick_device(self.device)
         seed = pick_seed(self.random_state, self.checkpoint)
-        self.center_, self.spread_ = x.mean(0).numpy(), 2 * float(x.var(0).mean().sqrt()) or 1.0
-        centered = attributes - attributes[rows].mean(0)
-        self.conditions_ = centered / (centered[rows].std() or 1.0)
+        self.center_ = x.mean(0).numpy()
+        variance, axes = torch.linalg.eigh(torch.atleast_2d(x.T.cov()))  # in ascending order
+        kept = slice(-(self.n_components or len(axes)), None)
+        self.projection_ = (axes[:, kept] / (4 * variance[kept].mean() + 1e-30).sqrt()).numpy()
+        # C classes span at most C dimensions, so rotating long attribute vectors loses nothing.
+        left, lengths, _ = np.linalg.svd(attributes - attributes[rows].mean(0), full_matrices=False)
+        conditions = left * lengths / ((left * lengths)[rows].std() or 1.0)
+        n_features = self.projection_.shape[1]
+        self.network_sizes_ = (n_features, len(lengths), self.hidden_dim, self.noise_dim)
         x, y = self._standardize(x).to(device), torch.as_tensor(rows, device=device)
-        a = torch.as_tensor(self.conditions_, device=device)
+        a = torch.as_tensor(conditions, device=device)
 
         judge, early = _fit_softmax(x, y, len(a), seed)
         with training.seeded(seed, torch.device("cpu")):

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+
+from osrlib import CVAECapOSR
+from osrlib.capsules import PRESETS, CapsuleConfig, CapsuleCVAE, cvae_loss, kl_distance
+from osrlib.training import GradientStep
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_takes_a_real_step(preset):
+    config = PRESETS[preset]
+    network = CapsuleCVAE((3, 32, 32), 6, config)
+    if preset in ("paper", "released"):
+        assert network.encoder.shapes[-1] == (512, 8, 8)
+        assert network.capsules[1].weight.shape == (6, 2048, 16, 32)
+        assert sum(p.numel() for p in network.encoder.parameters()) == 21_276_992  # ResNet-34
+
+    def losses(x, y):
+        posterior, reconstruction = network(x, y)
+        return cvae_loss(posterior, network.targets(), reconstruction, x, y, config)
+
+    watched = [network.encoder.stem[0], network.capsules[1], network.decoder.start]
+    before = [layer.weight.clone() for layer in watched]
+    x = torch.rand(2, 3, config.image_size, config.image_size)
+    assert GradientStep(network, losses, config)(x, torch.tensor([0, 5]), 0.5)["loss"].isfinite()
+    assert all((layer.weight != old).any() for layer, old in zip(watched, before, strict=True))
+
+
+@pytest.mark.parametrize("size", [5, 8, 13, 28])
+@pytest.mark.parametrize("encoder", ["residual", "single"])
+def test_decoder_returns_any_input_size(size, encoder, tiny):
+    config = CapsuleConfig(**tiny | {"image_size": size, "encoder": encoder, "stem_stride": 2})
+    x = torch.rand(2, 3, size, size)
+    assert CapsuleCVAE(x.shape[1:], 3, config)(x)[1].shape == x.shape
+
+
+def test_teacher_forcing_and_laterals(tiny):
+    network = CapsuleCVAE((1, 8, 8), 3, CapsuleConfig(**tiny)).eval()
+    x = torch.rand(4, 1, 8, 8)
+    posterior, free = network(x)
+    nearest = network.distances(posterior).argmin(1)
+    assert torch.equal(network(x, nearest)[1], free)
+    assert not torch.equal(network(x, (nearest + 1) % 3)[1], free)
+    assert not torch.equal(network.decode(posterior.mean, nearest), free)
+    features = network.encoder(x)
+    dropped = [network.train().decode(posterior.mean, nearest, features) for _ in range(2)]
+    assert not torch.equal(*dropped)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"encoder": "single"},
+        {"head": "dense"},
+        {"routing_iterations": 1},
+        {"learn_targets": False},
+    ],
+)
+def test_ablations_learn(options, tiny, bars):
+    X, y = bars
+    settings = tiny | {"augmentation": "none"}
+    model = CVAECapOSR(epochs=25, learning_rate=0.03, settings=settings, random_state=0, **options)
+    assert (model.fit(X, y).predict(X, reject=False) == y).mean() > 0.9
+    d = model.distances(X)
+    np.testing.assert_array_equal(model.unknown_score(X), d.min(1))
+    np.testing.assert_allclose(model.predict_proba(X), torch.tensor(-d).softmax(1), atol=1e-6)
+    assert model.reconstruct(X).shape == (60, 1, 8, 8)
+
+
+def test_the_released_score_and_a_distance_of_ones_own(tiny, bars):
+    X, y = bars
+    model = CVAECapOSR(
+        epochs=1,
+        settings=tiny,
+        scoring="distance_ratio",
+        distance=lambda q, t: kl_distance(q, t) + 500,
+    ).fit(X, y)
+    inverse = 1 / model.distances(X)
+    assert model.history_["kl"][0] > 500 and inverse.max() < 1 / 500
+    np.testing.assert_allclose(
+        model.unknown_score(X), 1 - inverse.max(1) / inverse.sum(1), rtol=1e-5
+    )

@@ -1,0 +1,125 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from sklearn.base import clone
+
+import osrlib
+from osrlib import training
+from osrlib.augment import augment
+from osrlib.capsules import CapsuleConfig, CapsuleCVAE, cvae_loss
+from osrlib.sphere import PRESETS, TwinVAE, gate_loss
+from osrlib.zeroshot import FCLSWGAN, wgan
+
+
+def stop_halfway(monkeypatch, error, step=training.GradientStep):
+    real = step.__call__
+
+    def failing(self, x, y, progress):
+        if progress > 0.6:
+            raise error
+        return real(self, x, y, progress)
+
+    monkeypatch.setattr(step, "__call__", failing)
+
+
+def test_interrupted_fit_is_calibrated_and_says_so(monkeypatch, tiny, bars):
+    X, y = bars
+    stop_halfway(monkeypatch, KeyboardInterrupt)
+    with pytest.warns(UserWarning, match="interrupted after 2 of 4 epochs"):
+        model = osrlib.CVAECapOSR(
+            epochs=4, learning_rate=0.05, settings=tiny, accept_rate=0.8, random_state=0
+        ).fit(X, y)
+    assert model.interrupted_
+    assert np.mean(model.predict(X[model.held_out_]) != -1) == 0.8
+
+
+@pytest.mark.parametrize("kind", ["capsules", "gate", "gan"])
+def test_killed_run_resumes_to_the_same_weights(kind, monkeypatch, tmp_path, tiny, bars, blobs):
+    model, (X, y) = {
+        "capsules": (osrlib.CVAECapOSR(settings=tiny), bars),
+        "gate": (osrlib.BoundaryGate(blobs[2]), blobs[:2]),
+        "gan": (FCLSWGAN(blobs[2], hidden_dim=8), blobs[:2]),
+    }[kind]
+    unbroken = clone(model.set_params(epochs=4, random_state=0)).fit(X, y)
+    model.set_params(checkpoint=tmp_path / "run")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        stop_halfway(
+            patch, SystemExit, wgan._AdversarialStep if kind == "gan" else training.GradientStep
+        )
+        model.fit(X, y)
+    assert len(osrlib._files.read(tmp_path / "run", "osrlib checkpoint")[0]["history"]["loss"]) == 2
+    model.set_params(random_state=None).fit(X, y)  # the checkpoint knows its seed
+    torch.testing.assert_close(
+        model.network_.state_dict(), unbroken.network_.state_dict(), rtol=0, atol=0
+    )
+    assert model.history_ == unbroken.history_
+    with pytest.raises(ValueError, match="other data, settings"):
+        model.fit(X[::-1], y)
+    with pytest.raises(ValueError, match="other data, settings"):
+        model.set_params(learning_rate=0.5).fit(X, y)
+
+
+def test_a_checkpoint_never_overwrites_another_file(tmp_path, blobs):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(ValueError, match="not an osrlib checkpoint"):
+        osrlib.BoundaryGate(checkpoint=tmp_path / "notes").fit(*blobs[:2])
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_a_step_never_reads_a_value_back_from_the_device(tiny):
+    """Meta tensors have no values, so any wait for the device, or stray CPU tensor, would raise."""
+    config, y = CapsuleConfig(**tiny), torch.zeros(4, dtype=torch.long, device="meta")
+    capsules = CapsuleCVAE((1, 8, 8), 3, config).to("meta")
+    twins = TwinVAE(6, torch.eye(3), PRESETS["book"]).to("meta")
+
+    def capsule_losses(x, y):
+        x = augment(x, "affine")
+        posterior, reconstruction = capsules(x, y)
+        return cvae_loss(posterior, capsules.targets(), reconstruction, x, y, config)
+
+    for network, losses, shape in [
+        (capsules, capsule_losses, (4, 1, 8, 8)),
+        (twins, partial(gate_loss, twins, config=PRESETS["book"]), (4, 6)),
+    ]:
+        step = training.GradientStep(network, losses, config)
+        assert step(torch.empty(shape, device="meta"), y, 0.5)["loss"].is_meta
+
+
+def test_distances_stay_float32_under_mixed_precision(monkeypatch, tiny):
+    for module in ("encoder", "decoder", "network"):
+        monkeypatch.setattr(
+            f"osrlib.capsules.{module}.mixed_precision",
+            lambda *_: torch.autocast("cpu", torch.bfloat16),
+        )
+    network = CapsuleCVAE((1, 8, 8), 3, CapsuleConfig(**tiny))
+    x = torch.rand(2, 1, 8, 8)
+    posterior, reconstruction = network(x)
+    assert network.encoder(x)[-1].dtype == torch.bfloat16
+    assert network.distances(posterior).dtype == reconstruction.dtype == torch.float32
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_trains_and_loads_on_the_cpu(tmp_path, tiny, bars, blobs):
+    for model, (X, y) in [
+        (osrlib.CVAECapOSR(settings=tiny), bars),
+        (osrlib.BoundaryGate(), blobs[:2]),
+    ]:
+        model.set_params(device="cuda", epochs=5).fit(X, y).save(tmp_path / "model")
+        assert model.history_["loss"][-1] < model.history_["loss"][0]
+        on_cpu = osrlib.load(tmp_path / "model", device="cpu")
+        np.testing.assert_allclose(on_cpu.unknown_score(X), model.unknown_score(X), atol=1e-2)
+
+
+def test_crops_move_each_image_by_its_own_whole_pixels():
+    x = torch.zeros(400, 1, 16, 16)
+    x[:, :, 8, 3] = 1
+    for kind, columns in [
+        ("crop", {1, 2, 3, 4, 5}),
+        ("crop-flip", {1, 2, 3, 4, 5, 10, 11, 12, 13, 14}),
+    ]:
+        brightness, place = augment(x, kind).flatten(1).max(1)
+        assert brightness.min() > 0.999
+        assert set((place // 16).tolist()) == {6, 7, 8, 9, 10}
+        assert set((place % 16).tolist()) == columns

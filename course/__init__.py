@@ -1,0 +1,1 @@
+"""The course's labs with their solutions, and the commands that hand them out and mark them."""

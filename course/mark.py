@@ -1,0 +1,200 @@
+"""Mark a folder of submitted labs into a CSV file: python -m course.mark FOLDER
+
+This runs the students' code with your own permissions, so use a container or a spare account.
+"""
+
+import argparse
+import csv
+import json
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_notebook
+from traitlets.config import Config
+
+try:
+    from nbgrader import utils
+    from nbgrader.preprocessors import Execute
+except ModuleNotFoundError as error:
+    sys.exit(f"Marking needs nbgrader ({error}). Run: pip install -e '.[grading]'")
+
+from course.release import SOURCES, student_version
+from tools.first_cell import OPENING
+
+LABS = {source.stem: source for source in SOURCES}
+SHELL_LINE = re.compile(r"(?m)^([ \t]*)(?:![^=\n]|%pip\b|%conda\b).*")
+PREAMBLE = "import sys; exit = quit = sys.exit  # an error in one cell, not the end of the kernel"
+
+
+class Runner(Execute):
+    """nbgrader's executor, keeping only errors: a warning costs no mark, and printing no memory."""
+
+    def output(self, outs: list[Any], msg: dict[str, Any], *args: Any) -> Any:
+        return super().output(outs, msg, *args) if msg["msg_type"] == "error" else None
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> Any:
+        self.running = index
+        return super().preprocess_cell(cell, resources, index)
+
+
+def read_code(path: Path) -> list[tuple[str | None, str]]:
+    """The nbgrader name, if it has survived, and the source of each of a notebook's code cells."""
+    try:
+        cells = json.loads(path.read_bytes())["cells"]
+        return [
+            (cell.get("metadata", {}).get("nbgrader", {}).get("grade_id"), "".join(cell["source"]))
+            for cell in cells
+            if cell["cell_type"] == "code"
+        ]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"Not a readable notebook ({error}). Ask for the .ipynb again.") from error
+
+
+def checks(lab: str) -> list[NotebookNode]:
+    return [cell for cell in nbformat.read(LABS[lab], 4).cells if utils.is_grade(cell)]
+
+
+def which_lab(code: list[tuple[str | None, str]]) -> str:
+    """The lab whose functions a notebook names, since file names and metadata get lost."""
+    words = set(re.findall(r"\w+", " ".join(source for _, source in code))) - {"model"}
+    found = {lab: sum(c.metadata.nbgrader.grade_id in words for c in checks(lab)) for lab in LABS}
+    if max(found.values()) < 2:
+        raise ValueError("This notebook is none of the labs.")
+    return max(found, key=found.__getitem__)
+
+
+def sort_cells(lab: str, code: list[tuple[str | None, str]]) -> tuple[list[str], list[str]]:
+    """The code that the lab gives, from its source, and the code that the student wrote."""
+    handed_out = [c for c in student_version(LABS[lab]).cells if not utils.is_solution(c)]
+    locked = [cell for cell in handed_out if utils.is_locked(cell)]
+    names, sources = {c.metadata.nbgrader.grade_id for c in locked}, {c.source for c in handed_out}
+    # What follows the last check is experiment, and may spoil a function on purpose.
+    last = [
+        i for i, (name, text) in enumerate(code) if name == "model" or text == locked[-1].source
+    ]
+    own = [
+        SHELL_LINE.sub(r"\1pass", source)
+        for name, source in code[: max(last, default=None)]
+        if name not in names and source not in sources and not source.startswith(OPENING)
+    ]
+    return [PREAMBLE, *(cell.source for cell in locked if not utils.is_grade(cell))], own
+
+
+def run(cells: list[NotebookNode], timeout: int) -> tuple[int, str] | None:
+    """Execute the cells in a new kernel and empty folder. If one ends the run: which, and why."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as sockets:
+        local = {"transport": "ipc", "ip": f"{sockets}/kernel"} if os.name == "posix" else {}
+        runner = Runner(
+            config=Config({"KernelManager": local}),
+            kernel_name="python3",
+            timeout=timeout,
+            interrupt_on_timeout=False,  # a loop can catch an interrupt, so the kernel is replaced
+            raise_on_iopub_timeout=False,
+            shutdown_kernel="immediate",
+        )
+        notebook = new_notebook()
+        notebook.cells = cells
+        try:
+            runner.preprocess(notebook, {"metadata": {"path": folder}})
+        except CellTimeoutError:
+            return runner.running, f"Stopped after {timeout} seconds."
+        except DeadKernelError:
+            return runner.running, "It crashed Python."
+    return None
+
+
+def error_in(cell: NotebookNode) -> str:
+    name, text = cell.outputs[0].ename, cell.outputs[0].evalue[:300]
+    if name == "AssertionError" and not text:
+        return "It passes the visible check, but is wrong on other inputs."
+    return text if name == "Mistake" else f"{name}: {text}"
+
+
+def mark(path: Path, timeout: int = 120) -> dict[str, Any]:
+    """One row of the table. A cell that crashes or hangs is dropped, and the rest run again."""
+    code = read_code(path)
+    lab = which_lab(code)
+    (given, own), waiting = sort_cells(lab, code), checks(lab)
+    cells = [new_code_cell(source) for source in given + own + given]  # in case a name was reused
+    marks = {cell.metadata.nbgrader.grade_id: 0.0 for cell in waiting}
+    out_of, notes = sum(cell.metadata.nbgrader.points for cell in waiting), []
+    while waiting:
+        index, reason = run(cells + waiting, timeout) or (len(cells + waiting), "")
+        if index < len(given) or any(cell.outputs for cell in cells[: len(given)]):
+            raise RuntimeError(
+                "The lab's own set-up failed: check the install, or raise --timeout."
+            )
+        if index < len(cells):
+            first_line = cells.pop(index).source.strip().partition("\n")[0][:60]
+            notes.append(f"Left out the cell that begins `{first_line}`. {reason}")
+            continue
+        finished = index - len(cells)
+        for cell in waiting[:finished]:
+            task = cell.metadata.nbgrader.grade_id
+            marks[task] = utils.determine_grade(cell)[0]
+            notes += [f"{task}: {error_in(cell)}"] if cell.outputs else []
+        if reason:
+            notes.append(f"{waiting[finished].metadata.nbgrader.grade_id}: {reason}")
+        waiting = waiting[finished + 1 :]
+    row = {
+        "lab": lab,
+        "marks": sum(marks.values()),
+        "out of": out_of,
+        "feedback": " | ".join(notes),
+    }
+    return row | marks
+
+
+def as_text(value: Any) -> str:
+    """A CSV field that no spreadsheet will take for a formula."""
+    if not isinstance(value, str):
+        return f"{value:g}"
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m course.mark", description=__doc__)
+    parser.add_argument("folder", type=Path, help="searched for .ipynb files, subfolders too")
+    parser.add_argument("--output", type=Path, default=Path("marks.csv"))
+    parser.add_argument("--timeout", type=int, default=120, help="seconds a cell (default: 120)")
+    args = parser.parse_args(arguments)
+    found = (path.relative_to(args.folder) for path in args.folder.rglob("*") if path.is_file())
+    names = sorted(n for n in found if not any(p.startswith((".", "__MACOSX")) for p in n.parts))
+    notebooks = [name for name in names if name.suffix.lower() == ".ipynb"]
+    if not notebooks:
+        parser.error(
+            f"Found no .ipynb file in the folder {args.folder}. Unpack any zip file first."
+        )
+    if args.timeout < 1:
+        parser.error(f"--timeout must be at least 1 second, got {args.timeout}.")
+    try:
+        file = args.output.open("x", newline="", encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        parser.error(f"Cannot create {args.output}: {error.strerror}. Choose another --output.")
+    tasks = dict.fromkeys(cell.metadata.nbgrader.grade_id for lab in LABS for cell in checks(lab))
+    with file:
+        table = csv.DictWriter(file, ["file", "lab", "marks", "out of", "feedback", *tasks])
+        table.writeheader()
+        for name in names:
+            try:
+                if name not in notebooks:
+                    raise ValueError("Not an .ipynb file.")
+                row = mark(args.folder / name, args.timeout)
+            except Exception as error:  # whatever one file does, the others are marked
+                row = {"feedback": f"Not marked. {error}"}
+            table.writerow({k: as_text(v) for k, v in ({"file": name.as_posix()} | row).items()})
+            file.flush()
+            result = f"{row['marks']:g} of {row['out of']}" if "marks" in row else row["feedback"]
+            print(f"{name.as_posix()!r}: {result}", flush=True)
+    print(f"Wrote {args.output}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""Each misconception, as an edit of a lab's solution: (name, old, new, words of its message)."""
+
+MISTAKES = {
+    "softmax_score": [
+        ("a flipped score", "1 - p.max", "p.max", "score is flipped"),
+        (
+            "the softmax over the samples",
+            "axis=1, keepdims",
+            "axis=0, keepdims",
+            "over the samples",
+        ),
+        ("no softmax", "1 - p.max", "1 - logits.max", "softmax is missing"),
+        ("overflow", " - logits.max(axis=1, keepdims=True)", "", "overflow"),
+    ],
+    "auroc": [
+        ("known and unknown swapped", "unknown > known", "unknown < known", "1 - AUROC"),
+        ("ties as losses", "0.5 *", "0 *", "as a loss"),
+        ("ties as wins", "0.5 *", "1 *", "as a win"),
+    ],
+    "threshold_at": [
+        ("the wrong tail", "accept_rate * len", "(1 - accept_rate) * len", "wrong tail"),
+        ("unsorted scores", "np.sort(known_score)", "known_score", "Sort the scores"),
+        ("an interpolated quantile", "return", "return np.quantile(known_score, 0.8) #", "between"),
+        ("the count rounded down", "np.ceil", "np.floor", "too few"),
+        ("an index off by one", "needed - 1", "needed", "one more"),
+        ("one too many at an exact share", "np.ceil", "1 + np.floor", "comes out exactly"),
+    ],
+    "decide": [
+        ("the rule backwards", "score > threshold", "score < threshold", "backwards"),
+        ("rejection at the threshold", "score > threshold", "score >= threshold", "equal to"),
+    ],
+    "cautious_threshold": [
+        (
+            "the plain threshold",
+            "binom.cdf(k - 1, n, accept_rate) >= confidence",
+            "k >= 80",
+            "task 3",
+        ),
+        ("a rank off by one", "cdf(k - 1", "cdf(k", "One rank too low"),
+        ("the confidence reversed", ">= confidence", ">= 1 - confidence", "bolder"),
+        ("a promise from too few samples", "return np.inf", "return candidate", "infinity"),
+    ],
+    "squash": [
+        ("each number squashed alone", "s.norm(dim=-1, keepdim=True)", "s.abs()", "alone"),
+        ("the length not squared", "length / (1 + length**2)", "1 / (1 + length)", "squared"),
+        ("no division by the length", "s * length /", "s * length**2 /", "longer than 1"),
+        ("the length over the wrong axis", "dim=-1", "dim=0", "last axis"),
+        ("NaN at zero", "s * length /", "s / length * length**2 /", "zero vector"),
+    ],
+    "cast_votes": [
+        ("inputs and outputs swapped", "->bije", "->bjie", "swapped"),
+        ("transposed matrices", "jide", "jied", "transposed"),
+        ("one matrix for all inputs", "jide", "jkde", "alone"),
+    ],
+    "route": [
+        ("the softmax over the inputs", "softmax(dim=2)", "softmax(dim=1)", "wrong axis"),
+        ("couplings that never change", "logits + (", "logits + 0 * (", "stay uniform"),
+        ("logits replaced and not added to", "logits + (", "(", "replaces the logits"),
+        ("one iteration too few", "range(iterations)", "range(iterations - 1)", "2 iterations"),
+        ("agreement subtracted", "logits + (", "logits - (", "lowers the logits"),
+        ("no squash", "squash(", "(", "Squash the weighted sum"),
+        ("logits shared by the batch", "sum(dim=-1)", "sum(dim=-1).mean(0)", "rest of its batch"),
+        ("a detached output", "return v", "return v.detach()", "No gradient reaches the votes"),
+    ],
+    "route_shortlist": [
+        ("no shortlist", "logits < last_kept", "logits < -1e9", "ordinary routing"),
+        ("dropped logits set to 0", "-torch.inf", "0", "exp(0)"),
+        (
+            "couplings not renormalised",
+            "masked_fill(dropped, -torch.inf).softmax(dim=2)",
+            "softmax(dim=2) * ~dropped",
+            "add up to 1",
+        ),
+        (
+            "outputs dropped for good",
+            "logits = logits +",
+            "logits = logits.masked_fill(dropped, -torch.inf) +",
+            "come back",
+        ),
+        (
+            "a shortlist in the first iteration",
+            "logits < last_kept",
+            "logits.argsort(descending=True).argsort() >= keep",
+            "first iteration",
+        ),
+    ],
+    "kl_distance": [
+        (
+            "the KL reversed",
+            "    kl =",
+            "    log_var, log_s2 = log_s2, log_var; kl =",
+            "not symmetric",
+        ),
+        ("capsules summed", "mean(dim=-1)", "sum(dim=-1)", "twice too large"),
+        ("coordinates averaged", "sum(dim=-1)", "mean(dim=-1)", "should be summed"),
+        ("log-variance read as log σ", ".log_var[", ".log_var.mul(2)[", "log σ²"),
+        ("the −1 left out", "exp() - 1)", "exp())", "-1 is missing"),
+    ],
+    "contrastive_loss": [
+        ("the own class pushed away", " * other", "", "own target"),
+        ("no hinge", ".clamp_min(0)", "", "beyond the margin"),
+        ("division by K", "(d.shape[1] - 1)", "d.shape[1]", "divides by K"),
+        ("a sum over the batch", ".mean()", ".sum()", "average over the batch"),
+    ],
+    "pull_and_push": [
+        ("no stop-gradient on the targets", "targets.detach()", "targets", "pull is missing"),
+        ("no stop-gradient on the posterior", "posterior.detach()", "posterior", "push is missing"),
+        (
+            "a stop-gradient on the wrong side",
+            "posterior, targets.detach()",
+            "posterior.detach(), targets",
+            "wrong side",
+        ),
+        ("a pull to the nearest target", "[torch.arange(len(y)), y]", ".amin(1)", "nearest"),
+    ],
+    "overlap_distance": [
+        ("the variance term left out", "apart + unlike", "apart", "Only the means"),
+        ("a wrong constant", "pooled.log()", "(2 * pooled).log()", "constants"),
+        ("the sign lost", "return (", "return -(", "its negative"),
+    ],
+    "vmf_cosine": [
+        ("the quantile reversed", "u + (1 - u) *", "1 - u + u *", "1 - u"),
+        ("the lower limit dropped", "(1 - u) *", "0 *", "lower limit"),
+        (
+            "overflow at large κ",
+            "return",
+            "return (u * kappa.exp() + (1 - u) * (-kappa).exp()).log() / kappa #",
+            "overflows",
+        ),
+    ],
+    "sample_vmf": [
+        ("noise not at right angles to μ", "noise - (", "noise - 0 * (", "off the sphere"),
+        (
+            "normalised Gaussian noise",
+            "return",
+            "return torch.nn.functional.normalize(mu + noise / kappa[:, None] ** 0.5, dim=-1) #",
+            "not vMF",
+        ),
+        ("a lopsided direction", "torch.randn", "torch.rand", "lean to one side"),
+        ("no gradient to κ", "(kappa, u)", "(kappa.detach(), u)", "No gradient reaches κ"),
+        ("no gradient to μ", "    w =", "    mu = mu.detach(); w =", "No gradient reaches μ"),
+        ("an infinite slope at the pole", ".clamp_min(1e-12)", "", "rounds to 1"),
+    ],
+    "gate_score": [
+        ("the cosine as the score", "1 - (z", "(z", "that is the cosine"),
+        ("the farthest centre", "amax", "amin", "farthest"),
+    ],
+    "boundary": [
+        ("the cap from the wrong tail", "sort()", "sort(descending=True)", "cap is tiny"),
+        ("a score in place of a cosine", "1 - gate_score", "gate_score", "η is a cosine"),
+        ("a cap that holds too few", "math.ceil", "math.floor", "only 6"),
+        ("an interpolated boundary", "sort().values[needed - 1]", "quantile(0.8)", "two samples"),
+    ],
+    "near_miss_cosine": [
+        ("draws inside the cap", "return", "return vmf_cosine(kappa, u) #", "inside the cap"),
+        (
+            "draws clamped to the boundary",
+            "return",
+            "return vmf_cosine(kappa, u).minimum(eta) #",
+            "piles",
+        ),
+        ("draws shifted", "(1 + eta)", "2", "shifted"),
+        (
+            "exponentials out of range",
+            "return",
+            "return (u * (kappa * eta).exp() + (1 - u) * (-kappa).exp()).log() / kappa #",
+            "single precision",
+        ),
+    ],
+}

@@ -1,0 +1,111 @@
+"""The checks that students run, called in this process."""
+
+import functools
+
+import numpy as np
+import pytest
+import torch
+
+import osrlib
+from osrlib import labs
+from tests.course.mistakes import MISTAKES
+from tests.course.solutions import CELLS, SOLUTIONS, edited
+
+CASES = [(task, *mistake) for task in MISTAKES for mistake in MISTAKES[task]]
+
+
+def define(*sources):
+    """The names that a solved notebook has, after these further cells."""
+    names = {"np": np, "torch": torch, "osrlib": osrlib, "labs": labs}
+    for source in (*SOLUTIONS.values(), *sources):
+        exec(source, names)
+    return names
+
+
+@functools.cache
+def complaint(task, source):
+    with pytest.raises(labs.Mistake) as caught:
+        labs.check(task, define(source)[task])
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("task", SOLUTIONS)
+def test_a_solution_passes_and_leaves_the_random_numbers_alone(task, capsys):
+    before = torch.get_rng_state()
+    labs.check(task, define()[task])
+    assert "is correct" in capsys.readouterr().out
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(("task", "name", "old", "new", "words"), CASES, ids=[c[1] for c in CASES])
+def test_a_misconception_is_named(task, name, old, new, words):
+    assert words in complaint(task, edited(task, old, new))
+
+
+def test_every_task_has_misconceptions_and_no_two_share_a_message():
+    assert set(MISTAKES) == set(SOLUTIONS)
+    messages = {complaint(task, edited(task, old, new)) for task, _, old, new, _ in CASES}
+    assert len(messages) == len(CASES)
+
+
+BORROWED = {
+    "auroc": "from sklearn.metrics import roc_auc_score as auroc",
+    "threshold_at": "from osrlib.metrics import threshold_at",
+    "squash": "from osrlib.capsules import squash as f\nsquash = lambda s: 1 * f(s)",
+    "route": "squash = osrlib.capsules.squash",
+    "kl_distance": "def kl_distance(p, q): return getattr(osrlib.capsules, 'kl_distance')(p, q)",
+    "contrastive_loss": "contrastive_loss = osrlib.capsules.contrastive_loss",
+    "pull_and_push": "contrastive_loss = osrlib.capsules.contrastive_loss",
+    "sample_vmf": "def sample_vmf(m, k, n): return osrlib.sphere.sample_vmf(m, k, n)",
+    "boundary": "boundary = lambda z, c, r: 1 - osrlib.metrics.threshold_at(gate_score(z, c), r)",
+}
+
+
+@pytest.mark.parametrize("task", BORROWED)
+def test_a_librarys_version_earns_nothing(task):
+    assert "earns nothing" in complaint(task, BORROWED[task])
+
+
+OTHER_WAYS = {
+    "softmax_score": "from scipy.special import softmax\n"
+    "def softmax_score(x): return 1 - softmax(x, axis=1).max(1)",
+    "auroc": "from scipy.stats import rankdata\n"
+    "def auroc(u, s): return (rankdata(s)[u].mean() - (u.sum() + 1) / 2) / (~u).sum()",
+    "threshold_at": "def threshold_at(s, r):\n"
+    "    s.sort()\n"
+    "    return next(t for t in s if np.mean(s <= t) >= r)",
+    "decide": "def decide(y, s, t): return [-1 if b > t else a for a, b in zip(y, s)]",
+    "squash": "def squash(s):\n"
+    "    n2 = (s * s).sum(-1, keepdim=True)\n"
+    "    return n2 / (1 + n2) * s / (n2 + 1e-8).sqrt()",
+    "contrastive_loss": "def contrastive_loss(d, y, m):\n"
+    "    return (m - d)[torch.nn.functional.one_hot(y, d.shape[1]) == 0].relu().mean()",
+    "vmf_cosine": "vmf_cosine = lambda k, u: torch.logaddexp(u.log() + k, (1 - u).log() - k) / k",
+    "boundary": "def boundary(z, c, r):\n"
+    "    cos = (z @ c.T).max(1).values.tolist()\n"
+    "    return max(e for e in cos if np.mean(np.array(cos) >= e) >= r)",
+}
+
+
+@pytest.mark.parametrize("task", OTHER_WAYS)
+def test_another_correct_answer_passes_the_hidden_tests_too(task, capsys):
+    (cell,) = (cell for cells in CELLS.values() for cell in cells if cell.id == task)
+    define(OTHER_WAYS[task], cell.source)
+    assert "is correct" in capsys.readouterr().out
+
+
+def test_slips_in_calling_a_check_are_explained():
+    assert "`return` missing" in complaint("squash", "def squash(s): pass")
+    assert "without calling it" in complaint("squash", "squash = 3")
+    assert "expected 86.0 but got 7.0" in complaint(
+        "cautious_threshold", "cautious_threshold = lambda *_: 7"
+    )
+    with pytest.raises(ValueError, match="No lab has a task 'sqash'.*squash"):
+        labs.check("sqash", abs)
+
+
+def test_a_model_that_learned_nothing_does_not_pass(blobs):
+    X, y, _ = blobs
+    model = osrlib.SoftmaxBaseline(epochs=1, learning_rate=1e-9, random_state=0).fit(X, y)
+    with pytest.raises(labs.Mistake, match="held-out accuracy is"):
+        labs.check("model", model)

@@ -1,0 +1,89 @@
+"""Marking, with real kernels."""
+
+import csv
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from course import mark
+from tests.course.solutions import LABS, SOLUTIONS, edited, submission
+
+# Binder has 2 GB.
+MEMORY = """import sys
+if sys.platform == "linux":
+    assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 1.8e9 / 1024"""
+
+
+def marked(folder, notebooks, *options):
+    for name, notebook in notebooks.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        nbformat.write(notebook, folder / name)
+    mark.main([str(folder), "--output", str(folder / "marks.csv"), *options])
+    with open(folder / "marks.csv", encoding="utf-8-sig", newline="") as file:
+        return {row["file"]: row for row in csv.DictReader(file)}
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_solutions_get_full_marks_and_the_rest_of_the_lab_runs(lab, tmp_path, monkeypatch):
+    notebook, run = submission(lab, SOLUTIONS), mark.run
+    last_check = [cell.id for cell in notebook.cells].index("model")
+    rest = [cell for cell in notebook.cells[last_check + 1 :] if cell.cell_type == "code"]
+    rest += [new_code_cell(MEMORY)]
+    # The marker stops at the last check. Going on in its kernel saves training twice.
+    monkeypatch.setattr(mark, "run", lambda cells, timeout: run(cells + rest, timeout))
+    row = marked(tmp_path, {"a.ipynb": notebook})["a.ipynb"]
+    assert (row["lab"], row["marks"], row["out of"], row["feedback"]) == (lab, "20", "20", "")
+    assert all(cell.execution_count for cell in rest)
+    assert [output.evalue for cell in rest for output in cell.outputs] == []
+
+
+def test_untouched_labs_get_nothing_and_names_stay_text(tmp_path):
+    names = ["=1+1.ipynb", "007.ipynb", 'Zoë O\'Neil, "Z"/lab.ipynb', "@sum.ipynb"]
+    notebooks = {name: submission(lab, {}) for name, lab in zip(names, LABS, strict=True)}
+    notebooks["other.ipynb"] = new_notebook(cells=[new_code_cell("1")])
+    notebooks[".ipynb_checkpoints/007-checkpoint.ipynb"] = new_notebook()
+    (tmp_path / "cut off.ipynb").write_text('{"cells": [')
+    (tmp_path / "essay.pdf").write_text("")
+    rows = marked(tmp_path, notebooks)
+    for name, lab in zip(["'=1+1.ipynb", *names[1:3], "'@sum.ipynb"], LABS, strict=True):
+        row = rows.pop(name)
+        assert (row["lab"], row["marks"]) == (lab, "0") and "not written yet" in row["feedback"]
+    assert all(row["marks"] == "" for row in rows.values())
+    assert {name: row["feedback"][:22] for name, row in rows.items()} == {
+        "cut off.ipynb": "Not marked. Not a read",
+        "essay.pdf": "Not marked. Not an .ip",
+        "other.ipynb": "Not marked. This noteb",
+    }
+
+
+def test_a_crash_a_hang_or_an_edited_check_costs_only_its_own_marks(tmp_path):
+    answers = SOLUTIONS | {
+        "softmax_score": edited("softmax_score", "    return", "    np.log(0); warm(); return"),
+        "auroc": "auroc = osrlib.metrics.auroc",
+        "decide": "def decide(*_): return [7, 0, -1]",  # the visible check's answer
+        "cautious_threshold": "import time\ndef cautious_threshold(*_): time.sleep(1e6)",
+    }
+    notebook = submission("1-threshold", answers)
+    for cell in notebook.cells:
+        cell.metadata.clear()  # as when cells are pasted into a new notebook
+        cell.source = "pass" if cell.id == "auroc" else cell.source
+    extra = ["def warm(): print('a helper')", "import os; os._exit(1)", "exit()", "def (", "!echo"]
+    notebook.cells[3:3] = [new_code_cell(source) for source in extra]
+    notebook.cells.append(new_code_cell("threshold_at = None  # an experiment, after the end"))
+    row = marked(tmp_path, {"a.ipynb": notebook}, "--timeout", "30")["a.ipynb"]
+    tasks = ["softmax_score", "auroc", "threshold_at", "decide", "cautious_threshold", "model"]
+    assert [row[task] for task in tasks] == ["2", "0", "3", "0", "0", "0"] and row["marks"] == "5"
+    for words in ("crashed Python", "earns nothing", "other inputs", "Stopped after 30 seconds"):
+        assert words in row["feedback"]
+
+
+def test_existing_marks_are_never_overwritten(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        marked(tmp_path, {})
+    assert "Found no .ipynb" in capsys.readouterr().err
+    (tmp_path / "marks.csv").write_text("moderated")
+    with pytest.raises(SystemExit):
+        marked(tmp_path, {"a.ipynb": new_notebook()})
+    assert "another --output" in capsys.readouterr().err
+    assert (tmp_path / "marks.csv").read_text() == "moderated"

@@ -20,7 +20,9 @@ def require_numbers(config: Any, names: str, *, zero_ok: bool = False, whole: bo
         value = getattr(config, name)
         is_number = isinstance(value, numbers.Integral if whole else numbers.Real)
         if not (is_number and math.isfinite(value) and (value > 0 or (zero_ok and value == 0))):
-            wanted = f"{'non-negative' if zero_ok else 'positive'} {'integer' if whole else 'number'}"
+            wanted = (
+                f"{'non-negative' if zero_ok else 'positive'} {'integer' if whole else 'number'}"
+            )
             raise ValueError(f"{name} must be a {wanted}, got {value!r}.")
 
 
@@ -35,4 +37,6 @@ def resolve(presets: Mapping[str, Config], estimator: Any) -> Config:
     named = estimator.get_params(deep=False)
     changes |= {name: named[name] for name in fields if named.get(name) is not None}
     changes = {name: tuple(v) if isinstance(v, list) else v for name, v in changes.items()}
+    if "epochs" in changes:
+        changes.setdefault("min_steps", 0)
     return dataclasses.replace(preset, **changes)

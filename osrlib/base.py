@@ -1,8 +1,10 @@
 """What all the open-set estimators share: hold out, train, calibrate, reject."""
 
 import copy
+import math
 import numbers
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -116,6 +118,8 @@ class OpenSetEstimator(Saveable):
         device = training.pick_device(self.device)
         seed = pick_seed(self.random_state, self.checkpoint)
         rows, self.held_out_ = hold_out(index, self.config_.validation_fraction, seed)
+        needed = math.ceil(self.config_.min_steps / math.ceil(len(rows) / self.config_.batch_size))
+        self.config_ = replace(self.config_, epochs=max(self.config_.epochs, needed))
         with training.seeded(seed, torch.device("cpu")):
             self.network_ = self._build_network()
         self._observe(x, rows)

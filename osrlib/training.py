@@ -31,6 +31,8 @@ class Schedule:
     epochs: int
     batch_size: int
     learning_rate: float
+    min_steps: int = 0
+    """Small training sets get more epochs, to reach this many steps, unless ``epochs`` is given."""
     weight_decay: float = 0.0
     anneal: bool = True
     """Warm up over the first 15% of the steps, then fall linearly to zero."""
@@ -41,7 +43,7 @@ class Schedule:
     def __post_init__(self) -> None:
         require_numbers(self, "epochs batch_size", whole=True)
         require_numbers(self, "learning_rate")
-        require_numbers(self, "weight_decay", zero_ok=True)
+        require_numbers(self, "weight_decay min_steps", zero_ok=True)
         if self.validation_fraction is not None and not 0 < self.validation_fraction < 1:
             raise ValueError(
                 f"validation_fraction must be between 0 and 1, got {self.validation_fraction}."

@@ -96,8 +96,9 @@ class CapsuleConfig(Schedule):
 
 _BOOK = CapsuleConfig(
     epochs=20,
-    batch_size=32,
-    learning_rate=3e-3,
+    min_steps=300,
+    batch_size=64,
+    learning_rate=4e-3,
     anneal=True,
     validation_fraction=None,
     augmentation="auto",
@@ -114,12 +115,12 @@ _BOOK = CapsuleConfig(
     latent_dim=16,
     decoder_widths=(8, 16, 32),
     laterals=3,
-    reconstruction_weight=0.002,
+    reconstruction_weight=0.01,
 )
 
 PRESETS = {
     "book": _BOOK,
-    "cpu": replace(_BOOK, epochs=10, batch_size=128, image_size=32),
+    "cpu": replace(_BOOK, epochs=10, batch_size=128, image_size=32, reconstruction_weight=0.002),
     "paper": CapsuleConfig(),
     "released": CapsuleConfig(
         target_scale=10.0,

@@ -34,12 +34,7 @@ def gate_loss(
     ``x`` holds raw features (B, D) and ``y`` class indices (B,).
     """
     x, a = network.scale(x), network.attributes[y]
-    noisy = (
-        x * (torch.rand_like(x) >= config.input_dropout) / (1 - config.input_dropout)
-        if config.input_dropout
-        else x
-    )
-    mu_x, kappa_x = network.feature_vae.encode(noisy)
+    mu_x, kappa_x = network.feature_vae.encode(x)
     mu_a, kappa_a = network.attribute_vae.encode(network.attributes)  # once a class, not a sample
     mu, kappa = torch.stack([mu_x, mu_a[y]]), torch.stack([kappa_x, kappa_a[y]])
     draws = config.draws if config.alignment_weight else 1

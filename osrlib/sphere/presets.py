@@ -36,14 +36,13 @@ class GateConfig(Schedule):
     """Samples from each posterior, for Sinkhorn."""
     epsilon: float = 0.1
     cost_power: int = 1
-    sinkhorn_iterations: int = 10
+    sinkhorn_iterations: int = 6
 
     # The rest is ours, and off in the "paper" and "released" presets.
     standardize: bool = False
     """Centre and rescale each feature before scaling the vector to unit length."""
     input_gain: float = 1.0
     """The encoders multiply their unit-length input by this."""
-    input_dropout: float = 0.0
     logit_scale: float = 1.0
     """Multiplies the classifier's logits, which start tiny because z has unit length."""
     reconstruction_error: str = "l1"
@@ -54,7 +53,7 @@ class GateConfig(Schedule):
         require_numbers(self, "hidden_dim latent_dim draws sinkhorn_iterations", whole=True)
         require_numbers(self, "epsilon cost_power logit_scale input_gain")
         weights = "alignment_weight cross_weight classification_weight reconstruction_weight"
-        require_numbers(self, f"{weights} min_concentration input_dropout", zero_ok=True)
+        require_numbers(self, f"{weights} min_concentration", zero_ok=True)
         require_choice("reconstruction_error", self.reconstruction_error, ("l1", "l2"))
         if self.latent_dim < 2:
             raise ValueError(f"A sphere needs latent_dim of at least 2, got {self.latent_dim}.")
@@ -62,6 +61,7 @@ class GateConfig(Schedule):
 
 _BOOK = GateConfig(
     epochs=15,
+    min_steps=200,
     learning_rate=2e-3,
     anneal=True,
     hidden_dim=256,

@@ -116,11 +116,12 @@ class VonMisesFisher(Distribution):
         return kl.to(self.loc.dtype)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
-        shape, kappa, mu = self._extended_shape(sample_shape), self._kappa, self.loc
+        shape, kappa, mu = self._extended_shape(sample_shape), self.concentration, self.loc
         # 1. The angle to the mean. Adding zero times the slope gives it its gradient in κ.
-        theta = angle.sample(kappa.expand(shape[:-1]), self.dim)
+        dtype = torch.promote_types(mu.dtype, torch.float32)
+        theta = angle.sample(self._kappa.expand(shape[:-1]), self.dim).to(dtype)
         if kappa.requires_grad and torch.is_grad_enabled():
-            theta = theta + (kappa - kappa.detach()) * angle.slope(theta, kappa, self.dim)
+            theta = theta + (kappa - kappa.detach()) * angle.slope(theta, kappa.to(dtype), self.dim)
         theta = theta.to(mu.dtype)[..., None]
         # 2. A uniform direction at right angles to the first axis.
         noise = torch.randn(shape, dtype=mu.dtype, device=mu.device)

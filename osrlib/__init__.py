@@ -7,6 +7,7 @@ from osrlib import capsules, data, metrics, sphere, zeroshot
 from osrlib.baselines import SoftmaxBaseline
 from osrlib.capsules import CVAECapOSR
 from osrlib.data.tasks import UNKNOWN
+from osrlib.features import PretrainedFeatures
 from osrlib.persistence import load
 from osrlib.sphere import BoundaryGate
 from osrlib.zeroshot import GatedZeroShot
@@ -17,6 +18,7 @@ __all__ = [
     "BoundaryGate",
     "CVAECapOSR",
     "GatedZeroShot",
+    "PretrainedFeatures",
     "SoftmaxBaseline",
     "capsules",
     "data",

@@ -1,4 +1,4 @@
-"""Encoders. Each returns the output of every stage, shallowest first, for the decoder's laterals."""
+"""Encoders. Each returns every stage's output, shallowest first, for the decoder's laterals."""
 
 import math
 

@@ -44,7 +44,7 @@ class GaussianTargets(nn.Module):
 
 
 def kl_distance(posterior: Gaussians, targets: Gaussians) -> Tensor:
-    """d(C, T) = the mean over capsules of KL[C || T], for every pair: (B, K, d), (T, K, d) -> (B, T).
+    """d(C, T), the mean over capsules of KL[C || T], for all pairs: (B, K, d), (T, K, d) -> (B, T).
 
     For one coordinate, with C = N(μ, σ²) and T = N(m, s²),
 

@@ -1,0 +1,117 @@
+"""Every run of every table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Run:
+    """One fit, and one record."""
+
+    table: str
+    data: str
+    model: str
+    variant: str = "default"
+    seed: int = 0
+    split: int | None = None
+    preset: str = "cpu"
+    settings: dict[str, Any] = field(default_factory=dict)
+    outliers: tuple[str, ...] = ()
+    draw: bool = False
+    """Keep what a figure needs: a latent map, and on FLO each test sample's result."""
+
+    @property
+    def name(self) -> str:
+        split = [] if self.split is None else [f"split{self.split}"]
+        variant = [] if self.variant == "default" else [self.variant]
+        return "_".join([self.data, self.model, *variant, *split, f"seed{self.seed}"])
+
+
+SEEDS = range(3)
+MODELS = ("cvaecaposr", "softmax")
+AUGMENTATION = {
+    "svhn": "crop",
+    "cifar10": "crop-flip",
+    "cifar+": "crop-flip",
+    "tiny-imagenet": "crop-flip",
+}
+CPU_SETTINGS: dict[str, dict[str, Any]] = {"mnist": {"image_size": 28, "epochs": 3}}
+"""What the "cpu" preset changes for a data set, for the model and its baselines alike."""
+
+ARCHITECTURES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "no-routing": {"routing_iterations": 1},
+    "no-resnet": {"routing_iterations": 1, "encoder": "single"},
+    "dense": {"head": "dense"},
+}
+GATE_LOSSES: dict[str, dict[str, Any]] = {
+    "all-losses": {},
+    "no-cross": {"cross_weight": 0},
+    "no-classification": {"classification_weight": 0},
+    "neither": {"cross_weight": 0, "classification_weight": 0},
+}
+GATE_SWEEPS = {
+    "latent_dim": (16, 32, 128, 256),
+    "cross_weight": (0.1, 10),
+    "classification_weight": (0.1, 10),
+}
+SHORT = {"epochs": 8}
+
+
+def _cvaecaposr() -> Iterator[Run]:
+    for split, model in product(range(5), MODELS):
+        yield Run("digits", "mnist5k", model, seed=split, split=split, preset="book")
+    for data, split, model in product(("mnist", *AUGMENTATION), range(5), MODELS):  # Table 1
+        yield Run("detection", data, model, seed=split, split=split)
+    for model in MODELS:  # Tables 3 and 5
+        yield Run("outliers", "mnist", model, outliers=("omniglot", "mnist-noise", "noise"))
+        odin = ("imagenet-resize", "imagenet-crop", "lsun-resize", "lsun-crop")
+        yield Run("outliers", "cifar10", model, outliers=odin)
+
+    # The paper's ablations are on SVHN against CIFAR-100. The built-in digits stand in for them.
+    tasks: list[dict[str, Any]] = [
+        {"data": "mnist5k", "split": 0, "preset": "book"},
+        {"data": "svhn", "outliers": ("cifar100",)},
+    ]
+    for task, seed in product(tasks, SEEDS):
+        short = SHORT if task["data"] == "mnist5k" else {}
+        variants = ARCHITECTURES | {"fixed-targets": {"learn_targets": False}}  # Tables 4 and 2
+        for alpha, margin in product((0.5, 1, 2), (5, 10, 20)):  # Table 6
+            if (alpha, margin) != (1, 10):
+                settings = {"contrastive_weight": alpha, "margin": margin}
+                variants[f"alpha{alpha}-margin{margin}"] = settings
+        for variant, settings in variants.items():
+            draw = seed == 0 and variant in ("default", "dense")  # Figure 3
+            yield Run(
+                "ablations",
+                model="cvaecaposr",
+                variant=variant,
+                seed=seed,
+                settings=short | settings,
+                draw=draw,
+                **task,
+            )
+
+
+def _gate() -> Iterator[Run]:
+    for data, seed in product(("digits", "digit-pairs"), SEEDS):
+        yield Run("digits-gate", data, "gate", seed=seed, preset="book")
+    releases = ("flo", "flo-leak", "cub2010", "awa1", "awa2", "cub", "sun")
+    for seed, data in product(SEEDS, releases):  # Tables 1 to 3, Figures 3 and 4
+        yield Run("gate", data, "gate", seed=seed, draw=seed == 0)
+    for data in ("flo", "cub2010"):
+        for seed, (variant, settings) in product(SEEDS, GATE_LOSSES.items()):  # Table 4
+            yield Run("gate-ablations", data, "gate", variant, seed, settings=SHORT | settings)
+        for name, values in GATE_SWEEPS.items():  # Table 5 and Figure 5
+            for value in values:
+                settings = SHORT | {name: value}
+                yield Run("gate-ablations", data, "gate", f"{name}{value}", settings=settings)
+
+
+RUNS = [
+    *_cvaecaposr(),
+    *_gate(),
+    *(Run("flowers", "flowers-sample", "all", seed=s, split=s, preset="book") for s in SEEDS),
+]

@@ -1,0 +1,148 @@
+"""What the speed benchmark times: each job is ours and its peers, forward and backward."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import osrlib
+from osrlib import training
+from osrlib.capsules import DynamicRouting, squash
+from osrlib.sphere import VonMisesFisher, sinkhorn_distance
+
+Jobs = dict[str, Callable[[], Any]]
+"""The first is "ours"."""
+
+
+def _with_backward(forward: Callable[[], Tensor], *inputs: Tensor) -> Callable[[], Any]:
+    upstream = torch.randn_like(forward().detach())
+    return lambda: torch.autograd.grad(forward(), inputs, upstream)
+
+
+def broadcast_routing(u: Tensor, weight: Tensor) -> Tensor:
+    """The usual way to write it: one tiny matrix product a vote."""
+    votes = (u[:, None, :, None] @ weight).squeeze(3)  # (B, J, I, e)
+    b = torch.zeros_like(votes[..., :1])
+    for last in (False, False, True):
+        v = squash((b.softmax(1) * votes).sum(2, keepdim=True))
+        b = b if last else b + (votes * v).sum(3, keepdim=True)
+    return v.squeeze(2)
+
+
+def routing(n_classes: int) -> Jobs:
+    layer = DynamicRouting(2048, 16, n_classes, 32)
+    u = squash(torch.randn(32, 2048, 16)).requires_grad_()
+    upstream = torch.randn(32, n_classes, 32)
+    torch.testing.assert_close(
+        layer(u[:1]), broadcast_routing(u[:1], layer.weight), atol=1e-4, rtol=0
+    )
+    inputs = [u, layer.weight]
+    return {
+        "ours": lambda: torch.autograd.grad(layer(u), inputs, upstream),
+        "broadcast matmul": lambda: torch.autograd.grad(
+            broadcast_routing(*inputs), inputs, upstream
+        ),
+    }
+
+
+def vmf() -> Jobs:
+    from power_spherical import PowerSpherical
+
+    mu = F.normalize(torch.randn(128, 64)).requires_grad_()
+    kappa = (100 + 10 * torch.rand(128)).requires_grad_()
+    return {
+        "ours": _with_backward(lambda: VonMisesFisher(mu, kappa).rsample((10,)), mu, kappa),
+        "power-spherical": _with_backward(
+            lambda: PowerSpherical(mu, kappa).rsample((10,)), mu, kappa
+        ),
+    }
+
+
+def sinkhorn() -> Jobs:
+    """Each gets its cheapest setting whose values are as close to the converged ones as 1e-4.
+
+    The peers differentiate the regularised cost with the plan held fixed, which is less work than
+    our gradient of the returned value. GeomLoss also returns that cost, and is checked against it.
+    """
+    import ot
+    from geomloss import SamplesLoss
+
+    q = VonMisesFisher(torch.randn(128, 64), 100.0)
+    x, y = (q.sample((10,)).transpose(0, 1).contiguous().requires_grad_() for _ in range(2))
+    cost = torch.cdist(x, y).detach().double()
+    plan = ot.solve_batch(cost, reg=0.1, tol=1e-12, method="log_sinkhorn").plan
+    exact = (plan * cost).sum((1, 2))
+    regularised = exact + 0.1 * (plan * (100 * plan).log()).sum((1, 2))
+
+    def ours(steps: int) -> Tensor:
+        return sinkhorn_distance(x, y, max_iterations=steps, tolerance=0)
+
+    def pot(method: str, steps: int) -> Tensor:
+        M = torch.cdist(x, y)
+        result = ot.solve_batch(M, reg=0.1, max_iter=steps, method=method, grad="envelope")
+        return (result.plan.detach() * M).sum((1, 2))
+
+    def geomloss(scaling: float) -> Tensor:
+        options = {"debias": False, "backend": "tensorized"}
+        return SamplesLoss("sinkhorn", p=1, blur=0.1, scaling=scaling, **options)(x, y)
+
+    def cheapest(candidates: list[Any], truth: Tensor) -> Callable[[], Any]:
+        accurate = next(f for f in candidates if (f() - truth).abs().max() < 1e-4)
+        return _with_backward(accurate, x, y)
+
+    return {
+        "ours": cheapest([partial(ours, n) for n in range(1, 99)], exact),
+        "ours, default settings": cheapest([partial(sinkhorn_distance, x, y)], exact),
+        "POT, log domain": cheapest([partial(pot, "log_sinkhorn", n) for n in range(1, 99)], exact),
+        "POT, plain": cheapest([partial(pot, "sinkhorn", n) for n in range(1, 99)], exact),
+        "GeomLoss": cheapest(
+            [partial(geomloss, s) for s in (0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)],
+            regularised,
+        ),
+    }
+
+
+def training_step(preset: str, shape: tuple[int, ...]) -> Jobs:
+    batch = osrlib.capsules.PRESETS[preset].batch_size
+    x, y = torch.randint(256, (batch, *shape), dtype=torch.uint8), torch.arange(batch) % 6
+    jobs: Jobs = {}
+    for name, kind in [("ours", osrlib.CVAECapOSR), ("softmax head", osrlib.SoftmaxBaseline)]:
+        model = kind(preset=preset, epochs=1, device="cpu", random_state=0, verbose=False).fit(x, y)
+        step = training.GradientStep(model.network_.train(), model._losses, model.config_)
+        jobs[name] = partial(step, x, y, 0.5)
+    return jobs
+
+
+class _Products(TorchDispatchMode):
+    """Collects the operands of every matrix product made inside the block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.operands: list[tuple[Tensor, Tensor]] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.addmm):
+            self.operands.append((args[-2].detach(), args[-1].detach()))
+        return func(*args, **(kwargs or {}))
+
+
+def gate_epoch(X: np.ndarray, y: np.ndarray, attributes: np.ndarray) -> Jobs:
+    """One epoch of the loop, beside the products of its dense layers and nothing else."""
+    gate = osrlib.BoundaryGate(attributes, preset="cpu", epochs=1, device="cpu", verbose=False)
+    config = gate.fit(X, y).config_
+    x, index = torch.as_tensor(X), torch.as_tensor(np.searchsorted(gate.classes_, y))
+    n_batches = (len(x) - len(gate.held_out_)) // config.batch_size
+    rows = torch.randperm(len(x))[: n_batches * config.batch_size]
+    step = training.GradientStep(gate.network_, gate._losses, config)
+    with _Products() as products:
+        step(x[rows[: config.batch_size]], index[rows[: config.batch_size]], 0.5)
+    bare = [partial(torch.mm, a, b, out=a @ b) for a, b in products.operands]
+    return {
+        "ours": lambda: training.train(step, x, index, rows, config, seed=0),
+        "bare matrix products": lambda: [product() for product in bare * n_batches],
+    }

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tools import slides
 from tools.first_cell import ROOT
 
 BOOK = ROOT / "book"
@@ -44,6 +45,8 @@ def build(page: str | None = None, *, stale: bool = False, book: Path = BOOK) ->
     flags = {"OSRBOOK_PREVIEW": "1" if page else "", "OSRBOOK_STALE": "1" if stale else ""}
     output = subprocess.DEVNULL if page else None  # warnings go to stderr
     status = subprocess.run(command, env=os.environ | flags, stdout=output).returncode
+    if not page and (html / "teaching").exists():
+        status |= slides.build(html, book / "_build" / "executed")
 
     runs = json.loads(record.read_text())
     print(f"\n{'notebook':36}{'seconds':>9}{'peak MB':>9}{'page MB':>9}")

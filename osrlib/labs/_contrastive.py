@@ -47,7 +47,7 @@ def kl_distance(answer: Answer) -> None:
 
 def contrastive_loss(answer: Answer) -> None:
     d = torch.tensor([[1.0, 4, 15], [7, 9, 2]], requires_grad=True)
-    got = answer(d, torch.tensor([0, 2]), 10.0)
+    got = answer(d.clone(), torch.tensor([0, 2]), 10.0)
     shaped(got, (), "one number for the batch")
     mistakes = {
         "A sample's own target is pushed away too. Leave out k = y.": 27 / 4,

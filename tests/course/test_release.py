@@ -66,7 +66,7 @@ def test_no_chapter_or_library_file_takes_up_a_variation():
 
 def test_the_instructors_page_lists_exactly_the_misconceptions_that_are_tested():
     page = (BOOK / "teaching" / "labs.md").read_text(encoding="utf-8")
-    rows = re.findall(r"(?m)^\| `(\w+)`[^|]*\| (\d) \| (.*) \|$", page)
+    rows = re.findall(r"(?m)^\| (\w+)(?: \(variation\))? \| (\d) \| (.*) \|$", page)
     listed = {task: names.split("; ") for task, _, names in rows}
     assert listed == {task: [case[0] for case in cases] for task, cases in MISTAKES.items()}
     cells = {cell.id: cell for cells in CELLS.values() for cell in cells}

@@ -1,2 +1,43 @@
 format: jb-book
 root: index
+parts:
+  - caption: Saying "I don't know"
+    chapters:
+      - file: 01-softmax
+      - file: 02-routing
+      - file: 03-targets
+      - file: 04-contrastive
+      - file: 05-cvaecaposr
+      - file: quizzes/open-set
+  - caption: Naming the unseen
+    chapters:
+      - file: 06-zero-shot
+      - file: 07-vmf
+      - file: 08-alignment
+      - file: 09-gate
+      - file: 10-experts
+      - file: quizzes/zero-shot
+  - caption: In practice
+    chapters:
+      - file: what-reproduces
+      - file: your-own-data
+      - file: speed
+      - file: quizzes/in-practice
+  - caption: Teaching
+    chapters:
+      - file: teaching/index
+      - file: teaching/module
+      - file: teaching/workshop
+      - file: teaching/labs
+        sections:
+          - file: labs/1-threshold
+          - file: labs/2-routing
+          - file: labs/3-contrastive
+          - file: labs/4-gate
+      - file: teaching/project
+  - caption: Appendices
+    chapters:
+      - file: appendix/notation
+      - file: appendix/departures
+      - file: appendix/api
+      - file: appendix/bibliography

@@ -31,7 +31,12 @@ def augment(x: Tensor, kind: str) -> Tensor:
         kind = "affine" if channels == 1 else "crop-flip"
     r = 2 * torch.rand(7, batch, device=x.device) - 1  # uniform in [-1, 1]
     if kind == "affine":
-        turn, shear, stretch, shift = math.radians(12) * r[0], 0.15 * r[1], 0.12 * r[2:4], r[4:6] / 7
+        turn, shear, stretch, shift = (
+            math.radians(12) * r[0],
+            0.15 * r[1],
+            0.12 * r[2:4],
+            r[4:6] / 7,
+        )
         a, d = stretch.exp() * turn.cos()
         b, c = shear - turn.sin(), turn.sin()
     else:

@@ -73,8 +73,10 @@ class Methods:
             random_state=run.seed,
             **options("softmax"),
         ).fit(X, y)
-        gan = FCLSWGAN(attributes, epochs=10, random_state=run.seed, **options("gan"))
-        self.experts = {"f-clswgan": gan.fit(X, y), "ridge": RidgeExpert(attributes).fit(X, y)}
+        gan = FCLSWGAN(attributes, random_state=run.seed, **options("gan"))
+        # Four folds of FLO's seen classes chose the milder whitening for network features.
+        ridge = RidgeExpert(attributes, shrinkage=3.0 if run.data.startswith("digit") else 10.0)
+        self.experts = {"f-clswgan": gan.fit(X, y), "ridge": ridge.fit(X, y)}
         self.held_out, self.trained = X[self.gate.held_out_], np.delete(X, self.gate.held_out_, 0)
         self.is_unseen = np.isin(self.classes, unseen)
 

@@ -29,9 +29,9 @@ class RidgeExpert(ZeroShotExpert):
         self,
         attributes: Any = None,
         *,
-        regularization: float = 0.5,
+        regularization: float = 0.1,
         kernel: str = "linear",
-        shrinkage: float = 10.0,
+        shrinkage: float = 3.0,
     ) -> None:
         self.attributes = attributes
         self.regularization = regularization

@@ -1,10 +1,12 @@
 """f-CLSWGAN (Xian et al., CVPR 2018), the unseen expert that the boundary-gate paper uses."""
 
+import copy
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from osrlib import training
@@ -13,7 +15,9 @@ from osrlib._settings import require_numbers
 from osrlib.base import pick_seed
 from osrlib.zeroshot.expert import ZeroShotExpert
 
-_PENALTY_WEIGHT = 10.0
+_PENALTY_WEIGHT = 10.0  # on the critic's slope
+_CLASSIFIER_DECAY = 0.01  # on the squares of a classifier's weights
+_CONDITION_SPREAD = 0.3
 
 
 class FeatureGAN(nn.Module):
@@ -59,6 +63,7 @@ class _AdversarialStep:
 
     def __call__(self, x: Tensor, y: Tensor, progress: float) -> training.Losses:
         gan, a = self.gan, self.attributes[y]
+        a = a + self.expert.attribute_noise * _CONDITION_SPREAD * torch.randn_like(a)
         for_critic, for_generator = self.optimizers
         fake = gan.generate(a)
         for _ in range(self.expert.critic_steps):
@@ -81,21 +86,36 @@ def _fit_softmax(x: Tensor, y: Tensor, n_classes: int, seed: int) -> tuple[nn.Li
         layer = nn.Linear(x.shape[1], n_classes).to(x.device)
     epochs = max(10, 40_000 // len(x))
     schedule = training.Schedule(epochs=epochs, batch_size=128, learning_rate=0.003)
-    step = training.GradientStep(
-        layer, lambda x, y: {"loss": F.cross_entropy(layer(x), y)}, schedule
-    )
+
+    def losses(x: Tensor, y: Tensor) -> training.Losses:
+        decay = _CLASSIFIER_DECAY * layer.weight.square().sum()
+        return {"loss": F.cross_entropy(layer(x), y) + decay}
+
+    step = training.GradientStep(layer, losses, schedule)
     rows = torch.arange(len(x), device=x.device)
     _, interrupted = training.train(step, x, y, rows, schedule, seed=seed)
     return layer.requires_grad_(False), interrupted
+
+
+def _conditions(attributes: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The attributes, centred and cut to the directions in which the seen classes differ.
+
+    Training says nothing about any other direction, where the generator would answer at random.
+    """
+    centred = attributes - attributes[seen].mean(0)
+    axes = np.linalg.svd(centred[seen], full_matrices=False)[2][: len(seen) - 1]
+    conditions = centred @ axes.T
+    return conditions * (_CONDITION_SPREAD / float(conditions[seen].std() or 1.0))
 
 
 class FCLSWGAN(ZeroShotExpert):
     """Generate features for the unseen classes, then train a softmax classifier on them.
 
     The generator is a conditional WGAN with a gradient penalty, plus the loss of a frozen
-    classifier of the seen classes. The final classifier learns from real seen and generated
-    unseen features. The default sizes suit a CPU. The networks work on the principal
-    components of the features, so the generator ends without a ReLU.
+    classifier of the seen classes. One final classifier learns from real seen and generated
+    unseen features. A second learns from the generated ones alone, and answers when ``predict``
+    is confined to unseen classes. The default sizes suit a CPU. The networks work on the
+    principal components of the features, so the generator ends without a ReLU.
 
     Args:
         attributes: As for `osrlib.BoundaryGate`, with rows for the unseen classes too.
@@ -105,6 +125,8 @@ class FCLSWGAN(ZeroShotExpert):
         n_components: How many principal components to keep. None keeps them all.
         hidden_dim: The width of both networks.
         noise_dim: The size of the generator's noise.
+        attribute_noise: Noise added to the attributes in training, relative to their spread.
+            Ours: without it, the generator learns the seen classes by heart.
         critic_steps: Critic updates for each generator update.
         classification_weight: On the classifier's loss; 0 gives a plain f-WGAN.
         samples_per_class: Features generated for each unseen class.
@@ -118,12 +140,13 @@ class FCLSWGAN(ZeroShotExpert):
         self,
         attributes: Any = None,
         *,
-        epochs: int = 20,
+        epochs: int = 10,
         batch_size: int = 64,
-        learning_rate: float = 5e-4,
+        learning_rate: float = 2e-3,
         n_components: int | None = 256,
         hidden_dim: int = 256,
-        noise_dim: int = 32,
+        noise_dim: int = 128,
+        attribute_noise: float = 0.5,
         critic_steps: int = 2,
         classification_weight: float = 0.1,
         samples_per_class: int = 300,
@@ -139,6 +162,7 @@ class FCLSWGAN(ZeroShotExpert):
         self.n_components = n_components
         self.hidden_dim = hidden_dim
         self.noise_dim = noise_dim
+        self.attribute_noise = attribute_noise
         self.critic_steps = critic_steps
         self.classification_weight = classification_weight
         self.samples_per_class = samples_per_class
@@ -157,7 +181,7 @@ class FCLSWGAN(ZeroShotExpert):
         require_numbers(self, "hidden_dim noise_dim critic_steps samples_per_class", whole=True)
         if self.n_components is not None:
             require_numbers(self, "n_components", whole=True)
-        require_numbers(self, "classification_weight", zero_ok=True)
+        require_numbers(self, "classification_weight attribute_noise", zero_ok=True)
         schedule = training.Schedule(
             epochs=self.epochs, batch_size=self.batch_size, learning_rate=self.learning_rate
         )
@@ -167,11 +191,9 @@ class FCLSWGAN(ZeroShotExpert):
         variance, axes = torch.linalg.eigh(torch.atleast_2d(x.T.cov()))  # in ascending order
         kept = slice(-(self.n_components or len(axes)), None)
         self.projection_ = (axes[:, kept] / (4 * variance[kept].mean() + 1e-30).sqrt()).numpy()
-        # C classes span at most C dimensions, so rotating long attribute vectors loses nothing.
-        left, lengths, _ = np.linalg.svd(attributes - attributes[rows].mean(0), full_matrices=False)
-        conditions = left * lengths / ((left * lengths)[rows].std() or 1.0)
+        conditions = _conditions(attributes, np.unique(rows))
         n_features = self.projection_.shape[1]
-        self.network_sizes_ = (n_features, len(lengths), self.hidden_dim, self.noise_dim)
+        self.network_sizes_ = (n_features, conditions.shape[1], self.hidden_dim, self.noise_dim)
         x, y = self._standardize(x).to(device), torch.as_tensor(rows, device=device)
         a = torch.as_tensor(conditions, device=device)
 
@@ -193,10 +215,22 @@ class FCLSWGAN(ZeroShotExpert):
         unseen = np.setdiff1d(np.arange(len(a)), rows).repeat(self.samples_per_class)
         invented = torch.as_tensor(unseen, device=device)
         with training.seeded(seed, device), torch.no_grad():
-            x = torch.cat([x, self.network_.generate(a[invented])])
-        final, late = _fit_softmax(x, torch.cat([y, invented]), len(a), seed)
+            fake = self.network_.generate(a[invented])
+        final, late = _fit_softmax(torch.cat([x, fake]), torch.cat([y, invented]), len(a), seed)
         self.coef_, self.intercept_ = final.weight.cpu().numpy(), final.bias.cpu().numpy()
-        self.interrupted_ = early or late
+        second, last = _fit_softmax(fake, invented, len(a), seed) if len(fake) else (final, False)
+        self.unseen_coef_ = second.weight.cpu().numpy()
+        self.unseen_intercept_ = second.bias.cpu().numpy()
+        self.interrupted_ = early or late or last
+
+    def predict(self, X: Any, *, classes: Any = None, seen_penalty: float = 0.0) -> np.ndarray:
+        """The best-matching class, with the options of `RidgeExpert.predict`."""
+        check_is_fitted(self, "classes_")
+        expert = self
+        if classes is not None and np.isin(list(classes), self.unseen_).all():
+            expert = copy.copy(self)
+            expert.coef_, expert.intercept_ = self.unseen_coef_, self.unseen_intercept_
+        return ZeroShotExpert.predict(expert, X, classes=classes, seen_penalty=seen_penalty)
 
     def _scores(self, x: Tensor) -> np.ndarray:
         return self._standardize(x).numpy() @ self.coef_.T + self.intercept_

@@ -37,7 +37,10 @@ AUGMENTATION = {
     "cifar+": "crop-flip",
     "tiny-imagenet": "crop-flip",
 }
-CPU_SETTINGS: dict[str, dict[str, Any]] = {"mnist": {"image_size": 28, "epochs": 3}}
+CPU_SETTINGS: dict[str, dict[str, Any]] = {
+    "mnist": {"image_size": 28, "epochs": 2},
+    "tiny-imagenet": {"epochs": 8},
+}
 """What the "cpu" preset changes for a data set, for the model and its baselines alike."""
 
 ARCHITECTURES: dict[str, dict[str, Any]] = {
@@ -53,18 +56,21 @@ GATE_LOSSES: dict[str, dict[str, Any]] = {
     "neither": {"cross_weight": 0, "classification_weight": 0},
 }
 GATE_SWEEPS = {
-    "latent_dim": (16, 32, 128, 256),
+    "latent_dim": (16, 32, 64, 256),
     "cross_weight": (0.1, 10),
     "classification_weight": (0.1, 10),
 }
-SHORT = {"epochs": 8}
+SHORT = {"epochs": 6}
 
 
 def _cvaecaposr() -> Iterator[Run]:
     for split, model in product(range(5), MODELS):
         yield Run("digits", "mnist5k", model, seed=split, split=split, preset="book")
-    for data, split, model in product(("mnist", *AUGMENTATION), range(5), MODELS):  # Table 1
-        yield Run("detection", data, model, seed=split, split=split)
+    for data, model in product(("mnist", *AUGMENTATION), MODELS):  # Table 1
+        if data == "cifar+":  # its splits differ only in the unknown classes: one fit serves all
+            yield Run("detection", data, model)
+        else:
+            yield from (Run("detection", data, model, seed=s, split=s) for s in range(5))
     for model in MODELS:  # Tables 3 and 5
         yield Run("outliers", "mnist", model, outliers=("omniglot", "mnist-noise", "noise"))
         odin = ("imagenet-resize", "imagenet-crop", "lsun-resize", "lsun-crop")
@@ -103,10 +109,10 @@ def _gate() -> Iterator[Run]:
         yield Run("gate", data, "gate", seed=seed, draw=seed == 0)
     for data in ("flo", "cub2010"):
         for seed, (variant, settings) in product(SEEDS, GATE_LOSSES.items()):  # Table 4
-            yield Run("gate-ablations", data, "gate", variant, seed, settings=SHORT | settings)
+            yield Run("gate-ablations", data, "gate", variant, seed, settings=settings)
         for name, values in GATE_SWEEPS.items():  # Table 5 and Figure 5
             for value in values:
-                settings = SHORT | {name: value}
+                settings = {name: value}
                 yield Run("gate-ablations", data, "gate", f"{name}{value}", settings=settings)
 
 

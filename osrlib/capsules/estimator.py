@@ -59,7 +59,8 @@ class CVAECapOSR(EncoderEstimator):
         encoder: ``"residual"``, or ``"single"`` for one convolution.
         head: ``"capsules"`` or ``"dense"``.
         routing_iterations: 1 switches routing off.
-        scoring: ``"distance"``, the smallest d; or ``"distance_ratio"``, 1 - max softmax(-log d).
+        scoring: ``"distance"``, the smallest d; ``"distance_ratio"``, 1 - max softmax(-log d);
+            or ``"distance_gap"``, the smallest d minus the mean d, which is ours.
         settings: Any other fields of `osrlib.capsules.CapsuleConfig`.
         routing: Your own layer in place of `osrlib.capsules.DynamicRouting`.
         distance: Your own function in place of `osrlib.capsules.kl_distance`.
@@ -130,7 +131,7 @@ class CVAECapOSR(EncoderEstimator):
 
     def _configure(self) -> CapsuleConfig:
         config = super()._configure()
-        require_choice("scoring", config.scoring, ("distance", "distance_ratio"))
+        require_choice("scoring", config.scoring, ("distance", "distance_ratio", "distance_gap"))
         if len(self.input_shape_) == 1 and config.reconstruction_error == "bce":
             raise ValueError(
                 "Binary cross-entropy needs images. For features, use preset='book' or "
@@ -163,6 +164,8 @@ class CVAECapOSR(EncoderEstimator):
         nearest, best = d.min(1)
         if self.config_.scoring == "distance_ratio":
             return 1 - (-(d + 1e-12).log()).softmax(1).amax(1), best
+        if self.config_.scoring == "distance_gap":
+            return nearest - d.mean(1), best
         return nearest, best
 
     def _embed(self, x: Tensor) -> Tensor:

@@ -74,7 +74,8 @@ class CapsuleConfig(Schedule):
     """Sum the KL over capsules in the contrastive term, where the paper averages."""
 
     scoring: str = "distance"
-    """``"distance"`` to the nearest target, or the authors' code's ``"distance_ratio"``."""
+    """``"distance"`` to the nearest target; the authors' code's ``"distance_ratio"``; or our
+    ``"distance_gap"``, which subtracts the mean distance to all targets."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

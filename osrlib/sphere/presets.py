@@ -75,7 +75,7 @@ _BOOK = GateConfig(
 
 PRESETS = {
     "book": _BOOK,
-    "cpu": replace(_BOOK, epochs=30, hidden_dim=512),
+    "cpu": replace(_BOOK, epochs=10, hidden_dim=512, latent_dim=128, logit_scale=16.0),
     "paper": GateConfig(),
     "released": GateConfig(learning_rate=1e-4, min_concentration=100.0, cost_power=2),
 }

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import osrlib
-from experiments import provenance, run, workloads, zero_shot
+from experiments import open_set, provenance, run, workloads, zero_shot
 from experiments.tables import RUNS, Run
 from osrlib import training
 from osrlib.data import ZeroShotTask
@@ -46,8 +46,19 @@ def test_interrupted_run_leaves_no_record_then_resumes_then_is_skipped(
     (path,) = (tmp_path / "out").rglob("*.json")
     record = json.loads(path.read_text())
     assert record["resumed"] and len(record["metrics"]["mnist5k"]) == (
-        4 if model == "softmax" else 1
+        4 if model == "softmax" else 3
     )
+
+
+def test_recorded_scores_are_the_estimators_own(tiny, bars):
+    options = {"epochs": 2, "settings": tiny, "random_state": 0}
+    X, y = bars
+    for name in ("cvaecaposr", "distance_ratio", "distance_gap"):
+        scoring = name.replace("cvaecaposr", "distance")
+        model = osrlib.CVAECapOSR(scoring=scoring, **options).fit(X, y)
+        best, scores = open_set.capsule_detectors(model)(X)
+        np.testing.assert_allclose(scores[name], model.unknown_score(X), atol=1e-5)
+        np.testing.assert_array_equal(best, model.predict(X, reject=False))
 
 
 def test_missing_data_is_reported_as_not_run(tmp_path, capsys):

@@ -39,7 +39,7 @@ AUGMENTATION = {
 }
 CPU_SETTINGS: dict[str, dict[str, Any]] = {
     "mnist": {"image_size": 28, "epochs": 2},
-    "tiny-imagenet": {"epochs": 8},
+    "tiny-imagenet": {"batch_size": 64},
 }
 """What the "cpu" preset changes for a data set, for the model and its baselines alike."""
 

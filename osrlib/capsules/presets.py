@@ -121,7 +121,7 @@ _BOOK = CapsuleConfig(
 
 PRESETS = {
     "book": _BOOK,
-    "cpu": replace(_BOOK, epochs=10, batch_size=128, image_size=32, reconstruction_weight=0.002),
+    "cpu": replace(_BOOK, epochs=8, batch_size=128, image_size=32, reconstruction_weight=0.002),
     "paper": CapsuleConfig(),
     "released": CapsuleConfig(
         target_scale=10.0,

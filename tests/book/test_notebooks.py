@@ -83,6 +83,14 @@ def check_installed(done, tmp_path):
     assert pins == [f"torch=={version('torch')}", f"numpy=={version('numpy')}"]
 
 
+def check_readme_example(python, tmp_path, shorten=False):
+    example = (ROOT / "README.md").read_text(encoding="utf-8").split("```python")[1].split("```")[0]
+    done = python(example.replace("OSR(", "OSR(epochs=2, ") if shorten else example)
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[-1]) > (0.6 if shorten else 0.955)
+    assert (tmp_path / "desk" / "digits.safetensors").exists()
+
+
 def test_first_cell_installs_from_a_git_address_once(checkout, python, tmp_path):
     set_repository(checkout.as_uri(), "trunk", checkout)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -91,6 +99,7 @@ def test_first_cell_installs_from_a_git_address_once(checkout, python, tmp_path)
     cell = nbformat.read(checkout / "book" / "one.ipynb", 4).cells[0].source
     check_installed(python(cell + WHERE), tmp_path)
     assert python(cell + "\nprint('pip' in globals())").stdout == "False\n"
+    check_readme_example(python, tmp_path, shorten=True)
 
 
 def test_first_cell_asks_for_the_wheel_and_then_installs_it(checkout, python, tmp_path):
@@ -99,6 +108,8 @@ def test_first_cell_asks_for_the_wheel_and_then_installs_it(checkout, python, tm
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "desk"]
     subprocess.run(build, cwd=checkout, check=True, capture_output=True)
     check_installed(python(first_cell("", "main") + WHERE), tmp_path)
+    (tmp_path / "desk" / "osrlib").rmdir()
+    check_readme_example(python, tmp_path)
 
 
 def test_the_address_can_be_set_and_changed(checkout):

@@ -57,7 +57,7 @@ GATE_LOSSES: dict[str, dict[str, Any]] = {
 }
 GATE_SWEEPS = {
     "latent_dim": (16, 32, 64, 256),
-    "cross_weight": (0.1, 10),
+    "cross_weight": (0.01, 1),
     "classification_weight": (0.1, 10),
 }
 SHORT = {"epochs": 6}

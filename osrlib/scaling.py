@@ -20,11 +20,11 @@ class UnitScale(nn.Module):
         self.register_buffer("mean", torch.zeros(n_features))
         self.register_buffer("spread", torch.ones(n_features))
 
-    def observe(self, x: Tensor, rows: np.ndarray) -> None:
-        """Measure the columns of ``x[rows]``."""
+    def observe(self, x: Tensor, rows: np.ndarray, *, rescale: bool = True) -> None:
+        """Measure the columns of ``x[rows]``. Without ``rescale``, they will only be centred."""
         spread, mean = torch.std_mean(x[rows], dim=0)
-        # The floor keeps a column that hardly varies in training from swamping the others later.
-        self.spread.copy_(spread + spread.median() + 1e-6 * spread.max() + 1e-30)
+        if rescale:  # the floor keeps a column that hardly varies from swamping the others later
+            self.spread.copy_(spread + spread.median() + 1e-6 * spread.max() + 1e-30)
         self.mean.copy_(mean)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -120,8 +120,8 @@ class BoundaryGate(OpenSetEstimator):
         return TwinVAE(self.input_shape_[0], F.normalize(attributes, dim=1), self.config_)
 
     def _observe(self, x: Tensor, rows: np.ndarray) -> None:
-        if self.config_.standardize:
-            self.network_.scale.observe(x, rows)
+        if self.config_.standardize or self.config_.center:
+            self.network_.scale.observe(x, rows, rescale=self.config_.standardize)
 
     def _losses(self, x: Tensor, y: Tensor) -> Losses:
         loss, sampler = self.loss or gate_loss, self.sampler or sample_vmf

@@ -41,6 +41,8 @@ class GateConfig(Schedule):
     # The rest is ours, and off in the "paper" and "released" presets.
     standardize: bool = False
     """Centre and rescale each feature before scaling the vector to unit length."""
+    center: bool = False
+    """Only centre each feature, which suits those of a pretrained network."""
     input_gain: float = 1.0
     """The encoders multiply their unit-length input by this."""
     logit_scale: float = 1.0
@@ -75,7 +77,19 @@ _BOOK = GateConfig(
 
 PRESETS = {
     "book": _BOOK,
-    "cpu": replace(_BOOK, epochs=10, hidden_dim=512, latent_dim=128, logit_scale=16.0),
+    "cpu": replace(
+        _BOOK,
+        epochs=10,
+        weight_decay=1.0,
+        hidden_dim=512,
+        latent_dim=128,
+        alignment_weight=0.3,
+        cross_weight=0.1,
+        reconstruction_weight=0.1,
+        standardize=False,
+        center=True,
+        logit_scale=16.0,
+    ),
     "paper": GateConfig(),
     "released": GateConfig(learning_rate=1e-4, min_concentration=100.0, cost_power=2),
 }

@@ -38,7 +38,7 @@ AUGMENTATION = {
     "tiny-imagenet": "crop-flip",
 }
 CPU_SETTINGS: dict[str, dict[str, Any]] = {
-    "mnist": {"image_size": 28, "epochs": 2},
+    "mnist": {"image_size": 28, "epochs": 3},
     "tiny-imagenet": {"batch_size": 64},
 }
 """What the "cpu" preset changes for a data set, for the model and its baselines alike."""

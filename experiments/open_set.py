@@ -20,8 +20,8 @@ Detectors = Callable[[np.ndarray], tuple[np.ndarray, dict[str, np.ndarray]]]
 
 def load(run: Run, root: Path | None, download: bool) -> dict[str, OpenSetTask]:
     """The test sets that one trained model is scored on. Absent outlier sets are left out."""
-    wanted = {name: (run.data, run.split, name) for name in run.outliers} or {
-        run.data: (run.data, run.split, None)
+    wanted: dict[str, tuple[str, int | None, str | None]] = {
+        outliers or run.data: (run.data, run.split, outliers) for outliers in run.outliers or [None]
     }
     if run.data == "cifar+":
         wanted = {f"cifar+{n}/{s}": (f"cifar+{n}", s, None) for n in (10, 50) for s in range(5)}

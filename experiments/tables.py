@@ -86,7 +86,7 @@ def _cvaecaposr() -> Iterator[Run]:
         variants = ARCHITECTURES | {"fixed-targets": {"learn_targets": False}}  # Tables 4 and 2
         for alpha, margin in product((0.5, 1, 2), (5, 10, 20)):  # Table 6
             if (alpha, margin) != (1, 10):
-                settings = {"contrastive_weight": alpha, "margin": margin}
+                settings: dict[str, Any] = {"contrastive_weight": alpha, "margin": margin}
                 variants[f"alpha{alpha}-margin{margin}"] = settings
         for variant, settings in variants.items():
             draw = seed == 0 and variant in ("default", "dense")  # Figure 3

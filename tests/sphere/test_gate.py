@@ -77,7 +77,7 @@ def test_calibration_rules(calibration, blobs):
     accepted = gate.predict(rows) != -1
     if calibration == "per_class":
         nearest = (gate.transform(rows) @ gate.centers_.T).argmax(1)
-        assert all(0.8 <= accepted[nearest == k].mean() for k in np.unique(nearest))
+        assert all(accepted[nearest == k].mean() >= 0.8 for k in np.unique(nearest))
         assert len(set(gate.class_offsets_)) > 6 and not accepted.all()
     else:
         assert accepted.mean() == pytest.approx(0.8, abs=1 / len(rows))

@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -154,7 +155,11 @@ def embed(
     )
     if "compatibility_layout" in model.get_params():  # UMAP 0.6 warns unless it is told
         model.set_params(compatibility_layout=True)
-    return model.fit_transform(z)
+    threads = torch.get_num_threads()
+    try:
+        return model.fit_transform(z)
+    finally:  # UMAP resets the OpenMP thread count, which torch shares, to one a visible core
+        torch.set_num_threads(threads)
 
 
 @_styled

@@ -15,7 +15,8 @@ dependencies:
   - safetensors>=0.4
   - openpyxl>=3.1
   - tqdm>=4.60
-  - umap-learn>=0.5.5
+  - umap-learn>=0.5.5,<0.6
+  - pynndescent<0.6
   - ipywidgets>=7.7
   - jupyterlab>=4
   - pip

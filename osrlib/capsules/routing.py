@@ -10,7 +10,7 @@ _BLOCK = 3 * 2**18  # numbers in one block of votes
 
 
 def squash(s: Tensor, dim: int = -1) -> Tensor:
-    """Keep each vector's direction and map its length into [0, 1): |s|² / (1 + |s|²) · s / |s|."""
+    """Keep each direction and map the length into [0, 1): ``|s|² / (1 + |s|²) · s / |s|``."""
     length = torch.linalg.vector_norm(s, dim=dim, keepdim=True)
     return s * (length / (1 + length**2))
 

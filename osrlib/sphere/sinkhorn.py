@@ -133,7 +133,7 @@ def sinkhorn_distance(
     max_iterations: int = 2000,
     tolerance: float | None = None,
 ) -> Tensor:
-    """The cost of moving cloud x onto cloud y, Σ plan_ij |x_i - y_j|^p, with no entropy term: (B,).
+    """The cost of moving cloud x onto y, ``Σ plan_ij |x_i - y_j|^p``, with no entropy term: (B,).
 
     The gradient is that of the returned value at convergence (first derivatives only).
 

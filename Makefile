@@ -11,7 +11,7 @@ book: $(VENV)/.book
 # The browser tests read the built book, so it comes before them.
 test: lint
 	$(BIN)/python -m tools.build_book
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

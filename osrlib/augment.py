@@ -46,3 +46,16 @@ def augment(x: Tensor, kind: str) -> Tensor:
     matrix = torch.stack([a, b, shift[0], c, d, shift[1]], dim=1).view(batch, 2, 3)
     grid = F.affine_grid(matrix, list(x.shape), align_corners=False)
     return F.grid_sample(x, grid, padding_mode="reflection", align_corners=False)
+
+
+def with_decoys(x: Tensor, share: float) -> tuple[Tensor, int]:
+    """Turn the first n images of a batch by one, two or three right angles. Returns it, and n.
+
+    A turned photograph has the colours and textures of a known class but not its shape, so it can
+    stand in for an unknown one.
+    """
+    n = int(share * len(x))
+    if not n:
+        return x, 0
+    turned = [part.rot90(k, (2, 3)) for k, part in enumerate(x[:n].tensor_split(3), 1)]
+    return torch.cat([*turned, x[n:]]), n

@@ -97,6 +97,9 @@ class OpenSetEstimator(Saveable):
     def _observe(self, x: Tensor, rows: np.ndarray) -> None:
         """Take whatever the new network needs from the training rows before the first step."""
 
+    def _step(self) -> training.Step:
+        return training.GradientStep(self.network_, self._losses, self.config_)
+
     # The rest is common.
 
     def fit(self: Self, X: Any, y: Any) -> Self:
@@ -130,7 +133,7 @@ class OpenSetEstimator(Saveable):
             return {"val_accuracy": float(np.mean(best == index[self.held_out_]))}
 
         self.history_, self.interrupted_ = training.train(
-            training.GradientStep(self.network_, self._losses, self.config_),
+            self._step(),
             x.to(device),
             torch.as_tensor(index, device=device),
             torch.as_tensor(rows, device=device),

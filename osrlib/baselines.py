@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from osrlib._files import PathLike
 from osrlib._settings import require_choice
+from osrlib.augment import with_decoys
 from osrlib.capsules.encoder import make_encoder
 from osrlib.capsules.estimator import EncoderEstimator
 from osrlib.capsules.presets import CapsuleConfig
@@ -85,7 +86,12 @@ class SoftmaxBaseline(EncoderEstimator):
         return self.network_(self._input(x))
 
     def _losses(self, x: Tensor, y: Tensor) -> Losses:
-        return {"loss": F.cross_entropy(self._logits(x), y)}
+        x, n = with_decoys(self._input(x), self.config_.decoy_share)
+        logits = self.network_(x)
+        loss = F.cross_entropy(logits[n:], y[n:])
+        if n:  # the first n images are decoys, whose label is every class alike
+            loss = loss.lerp(-logits[:n].log_softmax(1).mean(), n / len(x))
+        return {"loss": loss}
 
     def _judge(self, x: Tensor) -> tuple[Tensor, Tensor]:
         logits = self._logits(x)

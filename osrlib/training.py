@@ -4,7 +4,7 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,9 +85,11 @@ def mixed_precision(module: nn.Module, x: Tensor) -> AbstractContextManager[Any]
     return nullcontext()
 
 
-def adam(module: nn.Module, learning_rate: float, **options: Any) -> torch.optim.Optimizer:
+def adam(
+    module: nn.Module, learning_rate: float, *, skip: Container[Tensor] = (), **options: Any
+) -> torch.optim.Optimizer:
     """AdamW, updating all the weights in one pass over memory where the device can."""
-    weights = [p for p in module.parameters() if p.requires_grad]
+    weights = [p for p in module.parameters() if p.requires_grad and p not in skip]
     fused = weights[0].device.type in ("cpu", "cuda")
     return torch.optim.AdamW(weights, lr=learning_rate, fused=fused, **options)
 
@@ -104,25 +106,32 @@ class Step(Protocol):
 
 
 class GradientStep:
-    """Minimise ``losses(x, y)["loss"]`` with Adam."""
+    """Minimise ``losses(x, y)["loss"]`` with Adam, which leaves to ``others`` their weights."""
 
     def __init__(
-        self, network: nn.Module, losses: Callable[[Tensor, Tensor], Losses], schedule: Schedule
+        self,
+        network: nn.Module,
+        losses: Callable[[Tensor, Tensor], Losses],
+        schedule: Schedule,
+        others: Sequence[torch.optim.Optimizer] = (),
     ) -> None:
         self.network, self.losses, self.schedule = network, losses, schedule
+        taken = {p for other in others for p in other.param_groups[0]["params"]}
         self.optimizers = [
-            adam(network, schedule.learning_rate, weight_decay=schedule.weight_decay)
+            adam(network, schedule.learning_rate, skip=taken, weight_decay=schedule.weight_decay),
+            *others,
         ]
         self.scaler = torch.amp.GradScaler(enabled=next(network.parameters()).is_cuda)
 
     def __call__(self, x: Tensor, y: Tensor, progress: float) -> Losses:
-        (optimizer,) = self.optimizers
         ramp = min(progress / 0.15, (1 - progress) / 0.85) if self.schedule.anneal else 1
-        optimizer.param_groups[0]["lr"] = self.schedule.learning_rate * ramp
-        optimizer.zero_grad()
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * ramp
+            optimizer.zero_grad()
         losses = self.losses(x, y)
         self.scaler.scale(losses["loss"]).backward()  # the scaler does nothing off CUDA
-        self.scaler.step(optimizer)
+        for optimizer in self.optimizers:
+            self.scaler.step(optimizer)
         self.scaler.update()
         return losses
 

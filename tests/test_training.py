@@ -35,10 +35,11 @@ def test_interrupted_fit_is_calibrated_and_says_so(monkeypatch, tiny, bars):
     assert np.mean(model.predict(X[model.held_out_]) != -1) == 0.8
 
 
-@pytest.mark.parametrize("kind", ["capsules", "gate", "gan"])
+@pytest.mark.parametrize("kind", ["capsules", "muon", "gate", "gan"])
 def test_killed_run_resumes_to_the_same_weights(kind, monkeypatch, tmp_path, tiny, bars, blobs):
     model, (X, y) = {
         "capsules": (osrlib.CVAECapOSR(settings=tiny), bars),
+        "muon": (osrlib.CVAECapOSR(settings=tiny | {"muon_learning_rate": 0.02}), bars),
         "gate": (osrlib.BoundaryGate(blobs[2]), blobs[:2]),
         "gan": (FCLSWGAN(blobs[2], hidden_dim=8), blobs[:2]),
     }[kind]
@@ -104,6 +105,7 @@ def test_distances_stay_float32_under_mixed_precision(monkeypatch, tiny):
 def test_cuda_trains_and_loads_on_the_cpu(tmp_path, tiny, bars, blobs):
     for model, (X, y) in [
         (osrlib.CVAECapOSR(settings=tiny), bars),
+        (osrlib.CVAECapOSR(settings=tiny | {"muon_learning_rate": 0.02, "decoy_share": 0.2}), bars),
         (osrlib.BoundaryGate(), blobs[:2]),
     ]:
         model.set_params(device="cuda", epochs=5).fit(X, y).save(tmp_path / "model")

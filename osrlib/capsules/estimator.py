@@ -8,21 +8,33 @@ from torch import Tensor
 
 from osrlib._files import PathLike
 from osrlib._settings import require_choice, resolve
-from osrlib.augment import augment, to_input
+from osrlib.augment import augment, to_input, with_decoys
 from osrlib.base import OpenSetEstimator
 from osrlib.capsules.loss import Distance, cvae_loss
 from osrlib.capsules.network import CapsuleCVAE, RoutingFactory
 from osrlib.capsules.presets import FEATURE_PRESETS, PRESETS, CapsuleConfig
 from osrlib.capsules.routing import DynamicRouting
-from osrlib.capsules.targets import kl_distance
-from osrlib.training import Losses
+from osrlib.capsules.targets import Gaussians, kl_distance
+from osrlib.muon import Muon
+from osrlib.training import GradientStep, Losses
 
 
 class EncoderEstimator(OpenSetEstimator):
     """What CVAECapOSR shares with its baseline: presets, the encoder and its input."""
 
     def _configure(self) -> CapsuleConfig:
-        return resolve(FEATURE_PRESETS if len(self.input_shape_) == 1 else PRESETS, self)
+        features = len(self.input_shape_) == 1
+        config = resolve(FEATURE_PRESETS if features else PRESETS, self)
+        for name in ("decoy_share", "muon_learning_rate"):
+            if features and getattr(config, name):
+                raise ValueError(f"{name} needs images, but X holds feature vectors.")
+        return config
+
+    def _step(self) -> GradientStep:
+        rate = self.config_.muon_learning_rate
+        filters = [p for p in self.network_.encoder.parameters() if p.ndim == 4]
+        others = [Muon(filters, rate)] if rate else []
+        return GradientStep(self.network_, self._losses, self.config_, others)
 
     def _observe(self, x: Tensor, rows: np.ndarray) -> None:
         if x.ndim == 2:
@@ -149,11 +161,17 @@ class CVAECapOSR(EncoderEstimator):
         )
 
     def _losses(self, x: Tensor, y: Tensor) -> Losses:
-        network, x = self.network_, self._input(x)
+        network, config, loss = self.network_, self.config_, self.loss or cvae_loss
+        x, n = with_decoys(self._input(x), config.decoy_share)
         posterior, reconstruction = network(x, y)
-        loss = self.loss or cvae_loss
         targets = network.targets()
-        return loss(posterior, targets, reconstruction, x, y, self.config_, network.distance)
+        if not n:
+            return loss(posterior, targets, reconstruction, x, y, config, network.distance)
+        # The first n images are decoys. All the targets pull them alike, to the space between.
+        decoys, real = (Gaussians(*(t[rows] for t in posterior)) for rows in np.s_[:n, n:])
+        losses = loss(real, targets, reconstruction[n:], x[n:], y[n:], config, network.distance)
+        pull = network.distance(decoys, targets.detach()).mean()
+        return losses | {"loss": losses["loss"].lerp(pull, n / len(x))}
 
     def _distances(self, x: Tensor) -> Tensor:
         return self.network_.distances(self.network_.encode(self._input(x))[0])

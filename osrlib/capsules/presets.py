@@ -22,6 +22,11 @@ class CapsuleConfig(Schedule):
     augmentation: str = "none"
     """``"none"``, ``"crop"``, ``"crop-flip"``, ``"affine"``, or ``"auto"``: affine for greyscale
     and crop-flip for colour."""
+    decoy_share: float = 0.0
+    """Ours: this share of each batch is turned by right angles, and trained to favour no class.
+    It is for upright photographs: a turned 6, or a turned aerial view, is no decoy."""
+    muon_learning_rate: float = 0.0
+    """Ours: above 0, the encoder's filters are trained by Muon at this rate, and not by Adam."""
 
     image_size: int = 32
     """Images are resized to this side."""
@@ -89,6 +94,9 @@ class CapsuleConfig(Schedule):
         require_numbers(self, "hidden_dim laterals", whole=True, zero_ok=True)
         require_numbers(self, "target_variance hardness")
         require_numbers(self, "contrastive_weight reconstruction_weight margin", zero_ok=True)
+        require_numbers(self, "decoy_share muon_learning_rate", zero_ok=True)
+        if self.decoy_share >= 1:
+            raise ValueError(f"decoy_share must be below 1, got {self.decoy_share}.")
         if len({len(s) for s in (self.widths, self.blocks, self.strides, self.decoder_widths)}) > 1:
             raise ValueError("widths, blocks, strides and decoder_widths need one entry a stage.")
         if self.primary_channels % self.primary_dim:

@@ -42,6 +42,12 @@ CPU_SETTINGS: dict[str, dict[str, Any]] = {
     "tiny-imagenet": {"batch_size": 64},
 }
 """What the "cpu" preset changes for a data set, for the model and its baselines alike."""
+TUNED: dict[str, dict[str, Any]] = {
+    "cifar10": {"epochs": 15, "muon_learning_rate": 0.02, "decoy_share": 0.2},
+    "cifar+": {"epochs": 15, "muon_learning_rate": 0.02, "decoy_share": 0.2},
+    "tiny-imagenet": {"epochs": 12, "muon_learning_rate": 0.02},
+}
+"""Our departures for photographs, chosen on held-out known classes. The baselines get them too."""
 
 ARCHITECTURES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -67,14 +73,16 @@ def _cvaecaposr() -> Iterator[Run]:
     for split, model in product(range(5), MODELS):
         yield Run("digits", "mnist5k", model, seed=split, split=split, preset="book")
     for data, model in product(("mnist", *AUGMENTATION), MODELS):  # Table 1
-        if data == "cifar+":  # its splits differ only in the unknown classes: one fit serves all
-            yield Run("detection", data, model)
-        else:
-            yield from (Run("detection", data, model, seed=s, split=s) for s in range(5))
+        # CIFAR+'s splits differ only in the unknown classes: one fit serves all.
+        for s in [None] if data == "cifar+" else range(5):
+            yield Run("detection", data, model, seed=s or 0, split=s)
+            if data in TUNED:
+                yield Run("tuned", data, model, seed=s or 0, split=s, settings=TUNED[data])
     for model in MODELS:  # Tables 3 and 5
         yield Run("outliers", "mnist", model, outliers=("omniglot", "mnist-noise", "noise"))
         odin = ("imagenet-resize", "imagenet-crop", "lsun-resize", "lsun-crop")
         yield Run("outliers", "cifar10", model, outliers=odin)
+        yield Run("tuned", "cifar10", model, outliers=odin, settings=TUNED["cifar10"])
 
     # The paper's ablations are on SVHN against CIFAR-100. The built-in digits stand in for them.
     tasks: list[dict[str, Any]] = [

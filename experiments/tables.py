@@ -82,7 +82,6 @@ def _cvaecaposr() -> Iterator[Run]:
         yield Run("outliers", "mnist", model, outliers=("omniglot", "mnist-noise", "noise"))
         odin = ("imagenet-resize", "imagenet-crop", "lsun-resize", "lsun-crop")
         yield Run("outliers", "cifar10", model, outliers=odin)
-        yield Run("tuned", "cifar10", model, outliers=odin, settings=TUNED["cifar10"])
 
     # The paper's ablations are on SVHN against CIFAR-100. The built-in digits stand in for them.
     tasks: list[dict[str, Any]] = [

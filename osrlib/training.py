@@ -106,7 +106,7 @@ class Step(Protocol):
 
 
 class GradientStep:
-    """Minimise ``losses(x, y)["loss"]`` with Adam, which leaves to ``others`` their weights."""
+    """Minimise ``losses(x, y)["loss"]`` with Adam, which skips the weights of ``others``."""
 
     def __init__(
         self,

@@ -168,7 +168,8 @@ class CVAECapOSR(EncoderEstimator):
         if not n:
             return loss(posterior, targets, reconstruction, x, y, config, network.distance)
         # The first n images are decoys. All the targets pull them alike, to the space between.
-        decoys, real = (Gaussians(*(t[rows] for t in posterior)) for rows in np.s_[:n, n:])
+        decoys = Gaussians(posterior.mean[:n], posterior.log_var[:n])
+        real = Gaussians(posterior.mean[n:], posterior.log_var[n:])
         losses = loss(real, targets, reconstruction[n:], x[n:], y[n:], config, network.distance)
         pull = network.distance(decoys, targets.detach()).mean()
         return losses | {"loss": losses["loss"].lerp(pull, n / len(x))}

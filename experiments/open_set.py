@@ -89,7 +89,10 @@ def execute(run: Run, tasks: dict[str, OpenSetTask], **options: Any) -> dict[str
 
     every = run.preset == "tuned" or run.table == "fashion"
     with _remembering(model, every):
-        for name, scoring in (EVERY_SCORE if every else SCORES)[run.model].items():
+        scores = (EVERY_SCORE if every else SCORES)[run.model]
+        if getattr(model.config_, "auxiliary_weight", 0):
+            scores = scores | {"auxiliary_logit": "auxiliary_logit"}
+        for name, scoring in scores.items():
             detector = osrlib.Detector(model, scoring=scoring, prefit=True).fit(X, y)
             for test, task in tasks.items():
                 score, best = (

@@ -48,6 +48,7 @@ TUNED_PARTS: dict[str, dict[str, Any]] = {
 TUNED_ABLATIONS: dict[str, dict[str, dict[str, Any]]] = {
     "mnist5k": {"squared-error": {"reconstruction_error": "sum"}},
     "cifar10": {
+        "no-auxiliary": {"auxiliary_weight": 0.0},
         "no-turns": {"decoy_share": 0.0},
         "plain-decoys": {"turned_classes": False},
         "near-targets": {"target_scale": 1.0, "margin": 10.0},

@@ -32,10 +32,11 @@ class Detector(OpenSetEstimator):
         scoring: ``"max_softmax"``, ``"max_logit"``, ``"energy"``, ``"openmax"``, ``"knn"``,
             ``"mahalanobis"``, ``"relative_mahalanobis"`` or ``"unit_mahalanobis"``, from
             `osrlib.scores`; ``"reconstruction"``, a decoder's squared error; ``"model"``, its own
-            score; CVAECapOSR's ``"distance"``, ``"distance_ratio"`` or ``"distance_gap"``; or your
-            own ``function(new, known)``, from the `osrlib.scores.Outputs` of the samples to score
-            and of training samples to one number a sample, larger for stranger ones. A list of
-            these gives their mean, after each is standardised (in logarithms, if never negative).
+            score; CVAECapOSR's ``"distance"``, ``"distance_ratio"``, ``"distance_gap"`` or
+            ``"auxiliary_logit"``; or your own ``function(new, known)``, from the
+            `osrlib.scores.Outputs` of the samples to score and of training samples to one number a
+            sample, larger for stranger ones. A list of these gives their mean, after each is
+            standardised (in logarithms, if never negative).
             ``"knn"`` takes the tenth neighbour, or a nearer one below 1,000 training samples.
         prefit: The estimator is trained already, and is left as it is. Give ``fit`` its training
             set, or new samples of the same classes.

@@ -117,7 +117,7 @@ PRESETS = {
     | {
         "tuned": replace(
             _CPU,
-            epochs=12,
+            epochs=20,
             batch_size=256,
             min_steps=1250,
             max_epochs=200,

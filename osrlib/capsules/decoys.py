@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from osrlib.backbone.augment import turned_labels, with_decoys
+from osrlib.backbone.augment import turned_labels
 from osrlib.capsules.presets import CapsuleConfig
 from osrlib.capsules.targets import Gaussians, GaussianTargets
 
@@ -28,14 +28,16 @@ def turned_targets(n_classes: int, config: CapsuleConfig) -> GaussianTargets:
 
 def decoy_losses(
     network: Any,
+    posterior: Gaussians,
+    reconstruction: Tensor,
     x: Tensor,
     y: Tensor,
+    n: int,
     config: CapsuleConfig,
     loss: Callable[..., dict[str, Tensor]],
 ) -> dict[str, Tensor]:
-    """Turn the first n images of the batch, and give them targets that are no known class's."""
-    x, n = with_decoys(x, config.decoy_share)
-    (posterior, reconstruction), targets = network(x, y), network.targets()
+    """The first n images of the batch are turned: give them targets that are no known class's."""
+    targets = network.targets()
     if config.turned_classes:
         labels = turned_labels(y, n, len(targets.mean))
         targets = Gaussians(*map(torch.cat, zip(targets, network.turned(), strict=True)))

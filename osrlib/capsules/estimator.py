@@ -1,20 +1,23 @@
 """CVAECapOSR as a scikit-learn estimator."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
 from osrlib._core.atomic import PathLike
+from osrlib.backbone.augment import with_decoys
 from osrlib.backbone.encoders import pooled
 from osrlib.backbone.estimator import EncoderEstimator
 from osrlib.capsules import decoys, presets
+from osrlib.capsules.auxiliary import AuxiliaryClassifier
 from osrlib.capsules.loss import Distance, cvae_loss, reconstruction_error
 from osrlib.capsules.network import CapsuleCVAE, RoutingFactory
 from osrlib.capsules.routing import DynamicRouting
 from osrlib.capsules.targets import kl_distance
-from osrlib.scores import Outputs
+from osrlib.scores import Outputs, combination
 from osrlib.training import Losses
 
 
@@ -64,7 +67,7 @@ class CVAECapOSR(EncoderEstimator):
     """
 
     network_: CapsuleCVAE
-    _OFFERS = ("features", "logits", "distances", "error")
+    _OFFERS = ("features", "logits", "distances", "error", "auxiliary")
 
     def __init__(
         self,
@@ -128,6 +131,14 @@ class CVAECapOSR(EncoderEstimator):
         features = len(self.input_shape_) == 1
         return super()._idle(config) | presets.idle(config, features, self.routing is not None)
 
+    def _with_valid_score(self, config: Any) -> Any:
+        scores = combination.listed(config.scoring)
+        if "auxiliary_logit" in scores and not config.auxiliary_weight:
+            if self.scoring is not None or "scoring" in (self.settings or {}):
+                raise ValueError(combination.NO_AUXILIARY)
+            config = replace(config, scoring=tuple(s for s in scores if s != "auxiliary_logit"))
+        return super()._with_valid_score(config)
+
     def _build_network(self) -> CapsuleCVAE:
         if len(self.input_shape_) == 1 and self.config_.reconstruction_error.endswith("bce"):
             raise ValueError(
@@ -144,15 +155,25 @@ class CVAECapOSR(EncoderEstimator):
         )
         if self.config_.turned_classes:
             network.turned = decoys.turned_targets(len(self.classes_), self.config_)
+        if self.config_.auxiliary_weight:
+            width = network.encoder.shapes[-1][0]
+            network.auxiliary = AuxiliaryClassifier(width, len(self.classes_), self.config_)
         return network
 
     def _losses(self, x: Tensor, y: Tensor) -> Losses:
         network, config, loss = self.network_, self.config_, self.loss or cvae_loss
-        x = self._input(x)
+        x, n_turned = with_decoys(self._input(x), config.decoy_share)
+        posterior, features = network.encode(x)
+        output = network.redraw(posterior, y, features)
         if config.decoy_share:
-            return decoys.decoy_losses(network, x, y, config, loss)
-        posterior, reconstruction = network(x, y)
-        return loss(posterior, network.targets(), reconstruction, x, y, config, network.distance)
+            losses = decoys.decoy_losses(network, posterior, output, x, y, n_turned, config, loss)
+        else:
+            losses = loss(posterior, network.targets(), output, x, y, config, network.distance)
+        if config.auxiliary_weight:
+            term = network.auxiliary.loss(features, y, n_turned)
+            total = losses["loss"] + config.auxiliary_weight * term
+            return losses | {"loss": total, "auxiliary": term}
+        return losses
 
     def _look(self, x: Tensor, reconstruct: bool) -> Outputs:
         posterior, features = self.network_.encode(x)
@@ -161,8 +182,9 @@ class CVAECapOSR(EncoderEstimator):
             error = reconstruction_error(
                 self.network_.decode(posterior.mean, d.argmin(1), features), x
             )
-        # p(y = k | x) = softmax(-γ d)_k
-        return Outputs(pooled(features), -self.config_.hardness * d, d, error)
+        logits = -self.config_.hardness * d  # p(y = k | x) = softmax(-γ d)_k
+        auxiliary = self.network_.auxiliary(features) if self.config_.auxiliary_weight else None
+        return Outputs(pooled(features), logits, d, error, auxiliary=auxiliary)
 
     def _embed(self, x: Tensor) -> Tensor:
         return self.network_.encode(self._input(x))[0].mean.flatten(1)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from osrlib.backbone.encoders import make_encoder
 from osrlib.backbone.precision import mixed_precision
+from osrlib.capsules.auxiliary import AuxiliaryClassifier
 from osrlib.capsules.decoder import ClassShift, FeatureDecoder, ImageDecoder
 from osrlib.capsules.loss import Distance
 from osrlib.capsules.presets import CapsuleConfig
@@ -50,6 +51,8 @@ class CapsuleCVAE(nn.Module):
         distance: Called like `kl_distance`.
         encoder: Your own module, if ``config.encoder`` is ``"own"``.
     """
+
+    auxiliary: AuxiliaryClassifier  # the estimator adds it, if the settings ask for one
 
     def __init__(
         self,
@@ -122,7 +125,11 @@ class CapsuleCVAE(nn.Module):
         decoder gets the class of the nearest target.
         """
         posterior, features = self.encode(x)
+        return posterior, self.redraw(posterior, y, features)
+
+    def redraw(self, posterior: Gaussians, y: Tensor | None, features: list[Tensor]) -> Tensor:
+        """Decode a draw from the posterior in training, and otherwise its mean."""
         if y is None:
             y = self.distances(posterior).argmin(1)
         z = posterior.rsample() if self.training else posterior.mean
-        return posterior, self.decode(z, y, features)
+        return self.decode(z, y, features)

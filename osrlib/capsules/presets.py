@@ -55,6 +55,9 @@ class CapsuleConfig(backbone.BackboneConfig):
     """α."""
     reconstruction_weight: float = 0.05
     """β."""
+    auxiliary_weight: float = 0.0
+    """Ours: the weight of a fourth loss, the cross-entropy of a linear classifier on the encoder's
+    features. Its largest logit is the score ``"auxiliary_logit"``."""
     margin: float = 10.0
     """m."""
     hardness: float = 1.0
@@ -81,6 +84,7 @@ class CapsuleConfig(backbone.BackboneConfig):
         require_numbers(self, "routing_iterations primary_dim capsule_dim latent_dim", whole=True)
         require_numbers(self, "hidden_dim laterals", whole=True, zero_ok=True)
         require_numbers(self, "target_variance hardness")
+        require_numbers(self, "auxiliary_weight", zero_ok=True)
         require_numbers(self, "contrastive_weight reconstruction_weight margin", zero_ok=True)
         if len(self.decoder_widths) != len(self.widths):
             raise ValueError("widths, blocks, strides and decoder_widths need one entry a stage.")
@@ -141,7 +145,8 @@ _TUNED: dict[str, dict[str, Any]] = {
         "target_scale": 2.0,
         "margin": 20.0,
         "reconstruction_weight": 0.002,
-        "scoring": _SCORES,
+        "auxiliary_weight": 10.0,
+        "scoring": (*_SCORES, "auxiliary_logit"),
     },
     "features": {"reconstruction_weight": 0.01, "scoring": ("distance", "knn")},
 }

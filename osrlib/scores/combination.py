@@ -12,6 +12,7 @@ from torch import Tensor
 from osrlib.scores import features, logits, tails
 
 _MOST = 10_000  # training samples that a score learns from
+NO_AUXILIARY = "The score 'auxiliary_logit' needs a model with an auxiliary_weight above 0."
 
 
 class Outputs(NamedTuple):
@@ -29,6 +30,8 @@ class Outputs(NamedTuple):
     """(N,): the model's own unknown score, if it was asked for."""
     labels: Tensor | None = None
     """(N,): for training samples, the index of each one's class."""
+    auxiliary: Tensor | None = None
+    """(N, K): the logits of CVAECapOSR's auxiliary classifier, if it has one."""
 
 
 def _gaussians(known: Any) -> tuple[Tensor, ...]:
@@ -62,6 +65,7 @@ _SCORES: dict[str, tuple[str, Callable[..., Tensor], Any]] = {
     "distance": ("distances", logits.distance, None),
     "distance_ratio": ("distances", logits.distance_ratio, None),
     "distance_gap": ("distances", logits.distance_gap, None),
+    "auxiliary_logit": ("auxiliary", logits.max_logit, None),
     "model": ("own", torch.clone, None),
 }
 
@@ -141,8 +145,10 @@ def _one(score: Any, arrays: list[Any], new: Outputs) -> Tensor:
     learned = [a if a is None else torch.as_tensor(a, device=new.logits.device) for a in arrays]
     if not callable(score):
         output, function, _ = _SCORES[score]
+        if output == "auxiliary" and new.auxiliary is None:
+            raise ValueError(NO_AUXILIARY)
         return function(getattr(new, output), *learned)
-    value = torch.as_tensor(score(new, Outputs._make(learned)), device=new.logits.device)
+    value = torch.as_tensor(score(new, Outputs(*learned)), device=new.logits.device)
     if value.shape != (len(new.logits),) or not value.isfinite().all():
         raise ValueError(
             f"Your scoring must return a finite number for each of {len(new.logits)} samples, "

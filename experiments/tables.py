@@ -48,16 +48,16 @@ TUNED_PARTS: dict[str, dict[str, Any]] = {
 TUNED_ABLATIONS: dict[str, dict[str, dict[str, Any]]] = {
     "mnist5k": {"squared-error": {"reconstruction_error": "sum"}},
     "cifar10": {
-        "auxiliary": {"auxiliary_weight": 10.0},
+        "no-auxiliary": {"auxiliary_weight": 0.0},
+        "no-classification": {"classification_weight": 0.0},
         "no-turns": {"decoy_share": 0.0},
         "plain-decoys": {"turned_classes": False},
-        "near-targets": {"target_scale": 1.0, "margin": 10.0},
+        "wide-margin": {"margin": 10.0},
     },
 }
 SHORT = {"epochs": 6}
 ABLATION_BUDGETS = {"mnist5k": (8, range(3)), "cifar10": (2, range(1))}
-"""The epochs and the splits of the "tuned" preset's ablations. They leave out the auxiliary
-classifier, which would cover for a missing part, except in the variant that measures it."""
+"""The epochs and the splits of the "tuned" preset's ablations."""
 
 
 def _cvaecaposr() -> Iterator[Run]:
@@ -127,7 +127,7 @@ def _tuned_preset() -> Iterator[Run]:
                 seed=split,
                 split=split,
                 preset="tuned",
-                settings={"epochs": epochs, "auxiliary_weight": 0.0} | settings,
+                settings={"epochs": epochs} | settings,
             )
 
 

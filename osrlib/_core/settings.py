@@ -54,8 +54,8 @@ def resolve(
     named = {k: v for k, v in (estimator.get_params(deep=False) | fixed).items() if v is not None}
     given = {name: tuple(v) if isinstance(v, list) else v for name, v in (given | named).items()}
     changes = {name: given[name] for name in fields if name in given}
-    if "epochs" in changes:
-        changes.setdefault("min_steps", 0)
+    if "epochs" in changes:  # then nothing adds to them, unless it is asked for too
+        changes = {n: 0 for n in ("min_steps", "epochs_per_class") if n in fields} | changes
     config = dataclasses.replace(preset, **changes)
 
     reasons = {

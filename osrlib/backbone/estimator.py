@@ -67,8 +67,14 @@ class EncoderEstimator(NetworkEstimator):
         )
 
     def _epochs(self, n_batches: int) -> int:
-        wanted, config = super()._epochs(n_batches), self.config_
-        return max(config.epochs, min(wanted, config.max_epochs or wanted))
+        config = self.config_
+        for_steps = super()._epochs(n_batches)
+        for_classes = config.epochs_per_class * len(self.classes_)
+        return max(
+            config.epochs,
+            min(for_steps, config.max_epochs or for_steps),
+            min(for_classes, config.long_run or for_classes),
+        )
 
     # Training
 

@@ -39,6 +39,9 @@ class BackboneConfig(Schedule):
     # The rest is ours, and off in every preset but "tuned".
     max_epochs: int | None = None
     """``min_steps`` adds no epochs beyond this."""
+    epochs_per_class: int = 0
+    """More classes take longer to learn: train this many epochs for each, if that is more than
+    ``epochs``. It adds none beyond ``long_run``."""
     muon_learning_rate: float = 0.0
     """Above 0, the encoder's filters are trained by Muon at this rate, and not by Adam."""
     bfloat16: bool = False
@@ -67,6 +70,7 @@ class BackboneConfig(Schedule):
         limits = "patience", "max_epochs", "long_run"
         optional = [name for name in limits if getattr(self, name) is not None]
         require_numbers(self, " ".join(["image_size", "stem_stride", *optional]), whole=True)
+        require_numbers(self, "epochs_per_class", whole=True, zero_ok=True)
         require_numbers(self, "decoy_share muon_learning_rate crop_shift cutout", zero_ok=True)
         for name in ("decoy_share", "crop_shift", "cutout"):
             if getattr(self, name) >= 1:
@@ -117,7 +121,8 @@ PRESETS = {
     | {
         "tuned": replace(
             _CPU,
-            epochs=20,
+            epochs=12,
+            epochs_per_class=2,
             batch_size=256,
             min_steps=1250,
             max_epochs=200,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from osrlib.backbone.encoders import pooled
 from osrlib.backbone.estimator import EncoderEstimator
 from osrlib.capsules import decoys, presets
 from osrlib.capsules.auxiliary import AuxiliaryClassifier
+from osrlib.capsules.classification import class_logits, with_classification
 from osrlib.capsules.loss import Distance, cvae_loss, reconstruction_error
 from osrlib.capsules.network import CapsuleCVAE, RoutingFactory
 from osrlib.capsules.routing import DynamicRouting
@@ -162,6 +164,8 @@ class CVAECapOSR(EncoderEstimator):
 
     def _losses(self, x: Tensor, y: Tensor) -> Losses:
         network, config, loss = self.network_, self.config_, self.loss or cvae_loss
+        if config.classification_weight:
+            loss = partial(with_classification, loss)
         x, n_turned = with_decoys(self._input(x), config.decoy_share)
         posterior, features = network.encode(x)
         output = network.redraw(posterior, y, features)
@@ -182,7 +186,7 @@ class CVAECapOSR(EncoderEstimator):
             error = reconstruction_error(
                 self.network_.decode(posterior.mean, d.argmin(1), features), x
             )
-        logits = -self.config_.hardness * d  # p(y = k | x) = softmax(-γ d)_k
+        logits = class_logits(d, self.config_, d.shape[1])  # p(y = k | x) = softmax(-γ d)_k
         auxiliary = self.network_.auxiliary(features) if self.config_.auxiliary_weight else None
         return Outputs(pooled(features), logits, d, error, auxiliary=auxiliary)
 

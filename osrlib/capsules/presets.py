@@ -56,12 +56,14 @@ class CapsuleConfig(backbone.BackboneConfig):
     reconstruction_weight: float = 0.05
     """β."""
     auxiliary_weight: float = 0.0
-    """Ours: the weight of a fourth loss, the cross-entropy of a linear classifier on the encoder's
+    """Ours: the weight of a further loss, the cross-entropy of a linear classifier on the encoder's
     features. Its largest logit is the score ``"auxiliary_logit"``."""
     margin: float = 10.0
     """m."""
-    hardness: float = 1.0
-    """γ, in the class probabilities softmax(-γ d)."""
+    hardness: float | None = 1.0
+    """γ, in the class probabilities softmax(-γ d). None is K, the number of classes."""
+    classification_weight: float = 0.0
+    """Ours: the weight of a further loss, the cross-entropy of those probabilities."""
     stop_gradient: bool = True
     reconstruction_error: str = "sum"
     """``"sum"`` or ``"mean"`` of squares; cross-entropy, summed (``"bce"``) or ``"mean_bce"``."""
@@ -83,8 +85,10 @@ class CapsuleConfig(backbone.BackboneConfig):
         )
         require_numbers(self, "routing_iterations primary_dim capsule_dim latent_dim", whole=True)
         require_numbers(self, "hidden_dim laterals", whole=True, zero_ok=True)
-        require_numbers(self, "target_variance hardness")
-        require_numbers(self, "auxiliary_weight", zero_ok=True)
+        require_numbers(self, "target_variance")
+        if self.hardness is not None:
+            require_numbers(self, "hardness")
+        require_numbers(self, "auxiliary_weight classification_weight", zero_ok=True)
         require_numbers(self, "contrastive_weight reconstruction_weight margin", zero_ok=True)
         if len(self.decoder_widths) != len(self.widths):
             raise ValueError("widths, blocks, strides and decoder_widths need one entry a stage.")
@@ -142,8 +146,9 @@ _TUNED: dict[str, dict[str, Any]] = {
         "scoring": (*_SCORES, "mahalanobis"),
     },
     "colour": {
-        "target_scale": 2.0,
-        "margin": 20.0,
+        "margin": 1.0,  # over thousands of steps, a wide one drives the targets out of reach
+        "hardness": None,
+        "classification_weight": 2.0,
         "reconstruction_weight": 0.002,
         "auxiliary_weight": 10.0,
         "scoring": (*_SCORES, "auxiliary_logit"),

@@ -43,7 +43,9 @@ def test_it_learns_and_scores_but_the_targets_choose_the_class(colour):
     model = fitted(colour, epochs=15, decoy_share=0, turned_classes=True)
     h = {name: np.array(values) for name, values in model.history_.items()}
     paper = h["kl"] + h["contrastive"] + 0.002 * h["reconstruction"]
-    np.testing.assert_allclose(h["loss"], paper + 10 * h["auxiliary"], rtol=1e-4)
+    np.testing.assert_allclose(
+        h["loss"], paper + 2 * h["classification"] + 10 * h["auxiliary"], rtol=1e-4
+    )
     detector = osrlib.Detector(model, scoring="auxiliary_logit", prefit=True).fit(X, y)
     logits = detector.outputs(X).auxiliary.numpy()
     assert np.mean(model.classes_[logits.argmax(1)] == y) > 0.9

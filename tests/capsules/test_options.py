@@ -1,6 +1,7 @@
 """The options of the "released" and "tuned" presets."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from torch.testing import assert_close
 import osrlib
 from osrlib import training
 from osrlib.backbone import augment, precision
+from osrlib.backbone import presets as backbone_presets
 from osrlib.backbone.airbench import AirbenchEncoder
 from osrlib.capsules import PRESETS, DynamicRouting, squash
 from osrlib.capsules.decoys import turned_targets
@@ -74,7 +76,7 @@ def test_the_first_layer_whitens_patches():
 def test_turned_labels_targets_cutout_and_views():
     assert augment.turned_labels(torch.tensor([0, 1, 0, 1, 1]), 4, 2).tolist() == [2, 3, 4, 7, 1]
     means = turned_targets(2, PRESETS["tuned"]).mean.flatten(1)
-    assert_close(means @ means.T, 64 * torch.eye(6))
+    assert_close(means @ means.T, 16 * torch.eye(6))
     assert not means.sum(1).any()  # and so at right angles to the upright targets too
     assert (augment.cut_out(torch.ones(50, 3, 8, 8), 0.25) == 0.5).sum((2, 3)).unique() == 4
     dot = F.pad(torch.ones(1, 1, 1, 1), (2, 2, 2, 2))
@@ -112,3 +114,23 @@ def test_only_a_long_run_gets_cutout(epochs, greyed, bars):
     model.network_.train()
     seen = model._input(torch.zeros(20, 1, 12, 12, dtype=torch.uint8))
     assert ((seen == 0.5).sum((1, 2, 3)) == greyed).all()
+
+
+@pytest.mark.parametrize(
+    ("given", "per_class"),
+    [
+        ({}, 2),
+        ({"long_run": 5}, 5 / 3),
+        ({"epochs": 3}, 1),
+        ({"epochs": 3, "epochs_per_class": 2}, 2),
+    ],
+)
+def test_more_classes_get_more_epochs(given, per_class, monkeypatch):
+    small = {"epochs": 1, "min_steps": 0, "image_size": 12, "widths": (8, 8, 16)}
+    colour = backbone_presets.PRESETS["colour"]
+    monkeypatch.setitem(colour, "tuned", replace(colour["tuned"], **small))
+    X = np.random.default_rng(0).integers(256, size=(150, 3, 12, 12), dtype=np.uint8)
+    y = np.arange(150) % 3
+    X[np.arange(150), y] = 255
+    model = osrlib.SoftmaxBaseline(preset="tuned", settings=given, random_state=0).fit(X, y)
+    assert len(model.history_["loss"]) == round(3 * per_class)

@@ -142,13 +142,14 @@ def _learn(score: Any, known: Outputs) -> list[Any]:
 
 
 def _one(score: Any, arrays: list[Any], new: Outputs) -> Tensor:
-    learned = [a if a is None else torch.as_tensor(a, device=new.logits.device) for a in arrays]
+    device = new.logits.device
+    learned: list[Any] = [a if a is None else torch.as_tensor(a, device=device) for a in arrays]
     if not callable(score):
         output, function, _ = _SCORES[score]
         if output == "auxiliary" and new.auxiliary is None:
             raise ValueError(NO_AUXILIARY)
         return function(getattr(new, output), *learned)
-    value = torch.as_tensor(score(new, Outputs(*learned)), device=new.logits.device)
+    value = torch.as_tensor(score(new, Outputs(*learned)), device=device)
     if value.shape != (len(new.logits),) or not value.isfinite().all():
         raise ValueError(
             f"Your scoring must return a finite number for each of {len(new.logits)} samples, "

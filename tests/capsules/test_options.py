@@ -116,21 +116,21 @@ def test_only_a_long_run_gets_cutout(epochs, greyed, bars):
     assert ((seen == 0.5).sum((1, 2, 3)) == greyed).all()
 
 
+@pytest.mark.filterwarnings("ignore:Training has collapsed")
 @pytest.mark.parametrize(
-    ("given", "per_class"),
+    ("given", "epochs"),
     [
-        ({}, 2),
-        ({"long_run": 5}, 5 / 3),
-        ({"epochs": 3}, 1),
-        ({"epochs": 3, "epochs_per_class": 2}, 2),
+        ({}, 6),
+        ({"long_run": 5}, 5),
+        ({"epochs": 3}, 3),
+        ({"epochs": 3, "epochs_per_class": 2}, 6),
     ],
 )
-def test_more_classes_get_more_epochs(given, per_class, monkeypatch):
+def test_more_classes_get_more_epochs(given, epochs, monkeypatch):
     small = {"epochs": 1, "min_steps": 0, "image_size": 12, "widths": (8, 8, 16)}
     colour = backbone_presets.PRESETS["colour"]
     monkeypatch.setitem(colour, "tuned", replace(colour["tuned"], **small))
     X = np.random.default_rng(0).integers(256, size=(150, 3, 12, 12), dtype=np.uint8)
     y = np.arange(150) % 3
-    X[np.arange(150), y] = 255
     model = osrlib.SoftmaxBaseline(preset="tuned", settings=given, random_state=0).fit(X, y)
-    assert len(model.history_["loss"]) == round(3 * per_class)
+    assert len(model.history_["loss"]) == epochs

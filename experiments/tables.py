@@ -115,7 +115,8 @@ def _tuned_preset() -> Iterator[Run]:
         yield run(data, model, seed=split, split=split)
     for model in MODELS:
         yield run("cifar+", model)
-        yield run("cifar10", model, outliers=("imagenet-resize",))
+        for seed in SEEDS:
+            yield run("cifar10", model, seed=seed, outliers=("imagenet-resize",))
     for data, variants in TUNED_ABLATIONS.items():
         epochs, splits = ABLATION_BUDGETS[data]
         for split, (variant, settings) in product(splits, (TUNED_PARTS | variants).items()):

@@ -9,14 +9,11 @@ import torch
 from pandas.api import types
 from scipy import sparse
 from sklearn.impute import KNNImputer
-from sklearn.preprocessing import OneHotEncoder
 from torch import Tensor
 
 from osrlib._core.registry import register
+from osrlib.detector.levels import GAP, find_open_columns, frequent_levels, level_names, one_hot
 
-GAP = ""  # the level that stands for a gap in a column of categories
-_MOST_LEVELS = 200  # rarer levels of a column count as unseen
-_UNSEEN = 10.0  # marks an unseen level. A known level is marked by 1.
 _BLANK_ROW = 1000.0  # a row with no value at all lies this many spreads from a class
 _FEWEST_LEVELS_OF_A_NAME = 20  # a text column with fewer levels is never taken for identifiers
 _MOST_SINGLE_CELLS = 0.5  # the share of a text column's cells that may occur only once
@@ -47,6 +44,8 @@ class Columns:
     """(K, D), after encoding."""
     spread: np.ndarray
     """(D,): the mean distance from the median, after encoding."""
+    open_columns: tuple[int, ...] = ()
+    """The positions of the columns in which known rows often show a new level."""
 
     @classmethod
     def fit(
@@ -68,11 +67,12 @@ class Columns:
         else:
             for position, known in enumerate(whole.levels):
                 if known is not None:
-                    levels[position] = _frequent_levels(table.iloc[:, position])
+                    levels[position] = frequent_levels(table.iloc[:, position])
         for position in np.flatnonzero(table.isna().all()).tolist():
             levels[position] = ()
+        open_columns = find_open_columns(table, levels) if whole is None else whole.open_columns
 
-        x = torch.tensor(_encode(table, tuple(levels)))
+        x = torch.tensor(_encode(table, tuple(levels), open_columns))
         if x.numel() == 0:
             raise ValueError(f"X holds no value to learn from. Its shape is {table.shape}.")
         median = x.nanmedian(0).values
@@ -85,7 +85,7 @@ class Columns:
             classes = x[np.argsort(class_index)].split(sizes.tolist())
             class_medians = torch.stack([rows.nanmedian(0).values for rows in classes])
             class_medians = class_medians.where(~class_medians.isnan(), median)
-        return cls(names, tuple(levels), class_medians.numpy(), spread.numpy())
+        return cls(names, tuple(levels), class_medians.numpy(), spread.numpy(), open_columns)
 
     @property
     def n_columns(self) -> int:
@@ -94,7 +94,7 @@ class Columns:
     def transform(self, X: Any) -> Tensor:
         """The rows as finite float32 numbers, (N, D)."""
         table = self._in_training_order(X)
-        x = _encode(table, self.levels)
+        x = _encode(table, self.levels, self.open_columns)
 
         has_gap = np.isnan(x).any(1)
         if has_gap.any():
@@ -169,14 +169,9 @@ def _learn_levels(column: pd.Series) -> tuple[str, ...] | None:
             "unknown. Drop the column, or replace it by numbers, such as the hour or a duration."
         )
 
-    counts = pd.Series(_level_names(column)).value_counts()
+    counts = pd.Series(level_names(column)).value_counts()
     _refuse_identifiers(column.name, counts.drop(GAP, errors="ignore"))
-    return _frequent_levels(column)
-
-
-def _frequent_levels(column: pd.Series) -> tuple[str, ...]:
-    counts = pd.Series(_level_names(column)).value_counts()
-    return tuple(sorted(counts.index[:_MOST_LEVELS]))
+    return frequent_levels(column)
 
 
 def _refuse_identifiers(name: Any, counts: pd.Series) -> None:
@@ -218,13 +213,15 @@ def _refuse_serial_numbers(table: pd.DataFrame) -> None:
 # Encoding
 
 
-def _encode(table: pd.DataFrame, levels: tuple[tuple[str, ...] | None, ...]) -> np.ndarray:
+def _encode(
+    table: pd.DataFrame, levels: tuple[tuple[str, ...] | None, ...], open_columns: tuple[int, ...]
+) -> np.ndarray:
     """The table as float32 numbers, with NaN for a gap. The columns of numbers come first."""
     numbers = [position for position, known in enumerate(levels) if known is None]
     blocks = [_numbers(table.iloc[:, numbers])]
     for position, known in enumerate(levels):
         if known:
-            blocks.append(_one_hot(table.iloc[:, position], known))
+            blocks.append(one_hot(table.iloc[:, position], known, position in open_columns))
     return np.ascontiguousarray(np.hstack(blocks), dtype=np.float32)
 
 
@@ -246,7 +243,7 @@ def _numbers(table: pd.DataFrame) -> np.ndarray:
 
 def _parse_numbers(column: pd.Series) -> np.ndarray:
     """A column of numbers that arrived with another dtype, as it does beside a None."""
-    cells = column.astype(object).where(_level_names(column) != GAP, np.nan)
+    cells = column.astype(object).where(level_names(column) != GAP, np.nan)
     numbers = pd.to_numeric(cells, errors="coerce")
     unreadable = cells[numbers.isna() & cells.notna()]
     if len(unreadable):
@@ -256,28 +253,3 @@ def _parse_numbers(column: pd.Series) -> np.ndarray:
             "pd.to_numeric(column, errors='coerce')."
         )
     return numbers.to_numpy(dtype=float)
-
-
-def _one_hot(column: pd.Series, levels: tuple[str, ...]) -> np.ndarray:
-    """One column for each level, and a last column that marks an unseen level."""
-    codes, names = pd.factorize(_level_names(column))  # each different name is encoded once
-    encoder = OneHotEncoder(categories=[list(levels)], handle_unknown="ignore", sparse_output=False)
-    one_hot = encoder.set_output(transform="default").fit_transform(names[:, None])
-    is_unseen = one_hot.sum(1) == 0
-    encoded = np.column_stack([one_hot, _UNSEEN * is_unseen])
-
-    # A gap is a level of its own if training had gaps in this column. Otherwise it is filled.
-    encoded[is_unseen & (names == GAP)] = np.nan
-    return encoded[codes]
-
-
-def _level_names(column: pd.Series) -> np.ndarray:
-    """Each cell as text. 3 and 3.0 get one name, because a gap turns whole numbers into floats."""
-
-    def name(cell: Any) -> str:
-        if isinstance(cell, float | np.floating) and float(cell).is_integer():
-            return str(int(cell))
-        return str(cell).strip()
-
-    codes, values = pd.factorize(column)  # a gap has the code -1, which picks the last name
-    return np.array([*map(name, values.tolist()), GAP], dtype=object)[codes]

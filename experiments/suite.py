@@ -1,4 +1,4 @@
-"""Records `osrlib.Detector()` beside simple rivals on real tasks, and examples of the unknown.
+"""Records `osrlib.Detector()` beside simple rivals on real tasks, and variations of those tasks.
 
 python -m experiments.suite suite --root FOLDER reads the tasks from a folder: see suite_tasks.py.
 """
@@ -6,6 +6,7 @@ python -m experiments.suite suite --root FOLDER reads the tasks from a folder: s
 import argparse
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ Answers = tuple[np.ndarray, float]  # each test sample's unknown score, and the 
 Results = dict[str, dict[str, list[float]]]  # by method and measure, a value for each split
 ACCEPT_RATE = 0.95
 EXAMPLE_COUNTS = (0, 20, 100)
+RARE_SIZES = (3, 6, 12)
+LARGE_TABLES = ("intrusions", "shuttle", "nursery", "optdigits", "splice")
 
 
 def answers_of(model: Any, task: Split) -> Answers:
@@ -162,6 +165,31 @@ def teach(name: str, root: Path) -> Results:
     return results
 
 
+def make_rare(name: str, root: Path) -> Results:
+    """Cut the second largest known class to a few rows, and measure each kind of test row."""
+    results: Results = {}
+    for seed in suite_tasks.SPLITS:
+        task = suite_tasks.split(name, root, seed)
+        rare_class = np.argsort(np.bincount(task.y))[-2]
+        rare_rows = np.flatnonzero(task.y == rare_class)
+        is_rare = task.y_test == rare_class
+
+        for size in (*RARE_SIZES, None):
+            kept = task.y != rare_class
+            kept[rare_rows[:size]] = True
+            cut = replace(task, X=task.X[kept], y=task.y[kept])
+            for method in (detector, detector_around_forest):
+                score, threshold = method(cut)
+                accepted = score <= threshold
+                figures = {
+                    "rare_accepted": accepted[is_rare].mean(),
+                    "others_accepted": accepted[~is_rare & ~task.is_unknown].mean(),
+                    "unknown_rejected": 1 - accepted[task.is_unknown].mean(),
+                }
+                _append(results, f"{method.__name__}, {size or 'all'} rows", figures)
+    return results
+
+
 def _append(results: Results, method: str, figures: dict[str, Any]) -> None:
     for measure, value in figures.items():
         results.setdefault(method, {}).setdefault(measure, []).append(value)
@@ -172,6 +200,7 @@ TABLES = {
     "suite": (compare, suite_tasks.SUITE),
     "further-tasks": (compare, suite_tasks.FURTHER),
     "examples": (teach, ("grocery", "banking77")),
+    "rare-classes": (make_rare, LARGE_TABLES),
 }
 
 

@@ -9,6 +9,7 @@ from osrlib._core.labels import name_key
 from osrlib.detector.inputs import TrainingData
 
 MOST_CLASSES = 5000  # the memory of a fit grows with the square of the number of classes
+_CLASSES_TO_NAME = 5  # in a warning
 _FEWEST_TO_JUDGE = 30  # rows. With fewer, a low accuracy may be bad luck.
 _CALLER = 4  # the stack level of the user's call to fit
 
@@ -79,4 +80,13 @@ def warn_of_unsampled(classes: np.ndarray) -> None:
         "to one of them is judged by the classifier's confidence alone, so accept_rate may not "
         "hold for these classes. Add a few of their samples if you can.",
         stacklevel=_CALLER + 1,
+    )
+
+
+def warn_of_overlap(classes: np.ndarray) -> None:
+    warnings.warn(
+        f"The small classes {classes[:_CLASSES_TO_NAME].tolist()} overlap the other classes. Many "
+        "unknown samples near them will be accepted, and accept_rate may still not hold for them. "
+        "Add more samples of these classes, or leave these classes out.",
+        stacklevel=_CALLER + 2,
     )

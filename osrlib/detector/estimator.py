@@ -59,10 +59,11 @@ class Detector(OpenSetEstimator):
     Rows with the unknown label are examples of "none of these". The score learns from them, but
     they never become a class and never set the threshold.
 
-    A class under a twentieth of the largest class is rare, and its scores are lowered. A rare
-    class of fewer than 10 rows gets a ball around its mean, and so does a class of one or two
-    rows. A sample in that ball that would be rejected is given to that class. Only there can the
-    best class differ from the estimator's, and from the largest of ``predict_proba``.
+    A class under a twentieth of the largest class is rare. Its scores are lowered, or it gets a
+    ball around its mean, until it is accepted about as often as the other classes. A class of one
+    or two rows gets a ball too. A sample that only a ball accepts can be given to that ball's
+    class. Only there can the best class differ from the estimator's, and from the largest of
+    ``predict_proba``.
 
     Args:
         estimator: With None, X is a table of features, and a light classifier gives the logits.

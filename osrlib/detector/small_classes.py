@@ -7,11 +7,12 @@ import numpy as np
 
 from osrlib._core.registry import register
 from osrlib.base import Decision
-from osrlib.calibration import Target, Threshold, rare_class_offsets
+from osrlib.calibration import Target, Threshold, rare_class_offsets, rare_classes
 from osrlib.detector import checks
-from osrlib.detector.adapter import Setup, reads_only_logits
-from osrlib.detector.fitting import UNKNOWN_EXAMPLE, Fit, score_rows, to_learn_from
-from osrlib.detector.tiny_classes import TinyClasses, tiny_classes
+from osrlib.detector.adapter import Setup
+from osrlib.detector.ball_fitting import fit_balls, tiny_classes
+from osrlib.detector.balls import LEVELS, Balls, BallScore
+from osrlib.detector.fitting import UNKNOWN_EXAMPLE, Fit, batches, score_rows
 from osrlib.detector.unsampled import DOUBT, UnsampledClasses
 from osrlib.scores import Outputs
 from osrlib.scores.fitted import without_fitting
@@ -52,15 +53,15 @@ class SmallClasses:
     """Three corrections. None of them acts where all classes have a similar size."""
 
     offsets: Offsets
-    tiny: TinyClasses | None = None
+    balls: BallScore | None = None
     unsampled: UnsampledClasses | None = None
 
     def apply(self, decision: Decision, outputs: Outputs) -> Decision:
         """The corrected decision for the samples that have these outputs."""
         score = self.offsets.apply(decision.score, decision.best_class)
         decision = Decision(score, decision.best_class)
-        if self.tiny is not None:
-            decision = self.tiny.apply(decision, outputs.features)
+        if self.balls is not None:
+            decision = self.balls.apply(decision, outputs.features)
         if self.unsampled is not None:
             decision = self.unsampled.apply(decision, outputs)
         return decision
@@ -75,27 +76,31 @@ def allow_for_small_classes(
     if setup.has_hold_out:  # osrlib's networks repeat the rows of a rare class in training
         return SmallClasses(Offsets(np.zeros(len(class_sizes), dtype=np.float32))), fit.scores
 
-    # A rare class is learned less well, so its scores are higher. The offsets undo that.
-    scored_class = class_index[fit.rows]
-    by_class = rare_class_offsets(fit.scores, scored_class, class_sizes, target)
-    shifted = fit.scores - by_class[scored_class]
-    floor_level = max(0, 1 - _LOWERED_SHARE * (1 - target.accept_rate))
-    floor, threshold = np.quantile(shifted, [floor_level, target.accept_rate]).tolist()
-    offsets = Offsets(by_class, floor, threshold)
-    scores = offsets.apply(fit.scores, scored_class)
+    # A rare class is learned less well, so its scores are higher. The offsets undo that. A tiny
+    # class would need so large an offset that many unknown samples would be accepted.
+    has_learned = fit.trained_rows is not None
+    is_tiny = tiny_classes(class_sizes) & has_learned
+    offsets = _fit_offsets(fit.scores, class_index[fit.rows], class_sizes, target)
+    offsets = replace(offsets, by_class=np.where(is_tiny, 0, offsets.by_class))
+    scores = offsets.apply(fit.scores, fit.predicted)
 
-    # A tiny class would need so large an offset that many unknown samples would be accepted. It
-    # gets a ball in place of the offset, and the other classes set the threshold if they can.
-    tiny = None
-    is_tiny = tiny_classes(class_sizes)
-    if is_tiny.any() and not reads_only_logits(scoring):
-        offsets = replace(offsets, by_class=np.where(is_tiny, 0, by_class))
+    # An offset helps only where the model names the class. A ball helps whatever the model names.
+    scored_class = class_index[fit.rows]
+    is_missed = rare_classes(class_sizes)[scored_class]
+    is_missed &= (fit.predicted != scored_class) & (scores > offsets.threshold)
+    balls = fit_balls(setup, class_index, is_tiny, fit.rows, fit.rows[is_missed], target)
+    ball_score = None
+    if balls is not None:
+        scores = _lowered_in_balls(scores, setup, fit.rows, balls, offsets.floor)
+        # A tiny class's own rows lie in its ball too easily, because they gave the ball's centre.
         of_other_classes = scores[~is_tiny[scored_class]]
         if len(of_other_classes) >= target.fewest_samples:
             scores = of_other_classes
-        known, _ = to_learn_from(setup.outputs_of, known_rows, class_index)
-        threshold = Threshold.at(scores, target).value
-        tiny = TinyClasses.fit(known, class_sizes, scores.clip(min=floor), threshold)
+        ball_score = BallScore(
+            balls=balls,
+            score_quantiles=np.quantile(scores.clip(min=offsets.floor), LEVELS),
+            threshold=Threshold.at(scores, target).value,
+        )
 
     # A trained classifier may know a class of which X has no sample.
     unsampled = None
@@ -103,4 +108,27 @@ def allow_for_small_classes(
         (doubts,), _ = score_rows([DOUBT], setup.outputs_of, fit.rows)
         unsampled = UnsampledClasses.fit(class_sizes == 0, doubts.numpy(), scores)
         checks.warn_of_unsampled(setup.classes[class_sizes == 0])
-    return SmallClasses(offsets, tiny, unsampled), scores
+    return SmallClasses(offsets, ball_score, unsampled), scores
+
+
+def _fit_offsets(
+    scores: np.ndarray, scored_class: np.ndarray, class_sizes: np.ndarray, target: Target
+) -> Offsets:
+    """The offsets, from the calibration scores and the class of each of them."""
+    by_class = rare_class_offsets(scores, scored_class, class_sizes, target)
+    shifted = scores - by_class[scored_class]
+    floor_level = max(0, 1 - _LOWERED_SHARE * (1 - target.accept_rate))
+    floor, threshold = np.quantile(shifted, [floor_level, target.accept_rate]).tolist()
+    return Offsets(by_class, floor, threshold)
+
+
+def _lowered_in_balls(
+    scores: np.ndarray, setup: Setup, rows: np.ndarray, balls: Balls, floor: float
+) -> np.ndarray:
+    """The scores of these rows, lowered to ``floor`` for the rows that a ball accepts."""
+    in_radii = []
+    for batch in batches(rows):
+        distances = balls.distances(setup.outputs_of(batch).features)
+        in_radii.append(balls.in_radii(distances))
+    is_in_ball = np.concatenate(in_radii) <= 1
+    return np.where(is_in_ball, np.minimum(scores, floor), scores)

@@ -1,13 +1,11 @@
-"""Examples of the unknown, and classes that are rare, tiny, alone or too many."""
+"""Examples of the unknown, and classes that are alone or too many."""
 
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import osrlib
 from osrlib import Detector
-from osrlib.detector.small_classes import Offsets
 from tests.detector.data import accepted, numbers, of_sizes, table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -88,36 +86,6 @@ def test_one_class_is_refused_where_only_logits_would_judge():
     for detector in (Detector(scoring="energy"), Detector(LogisticRegression())):
         with pytest.raises(ValueError, match="only one known class"):
             detector.fit(*of_sizes([100], 0))
-
-
-@pytest.mark.parametrize("size", [1, 2])
-def test_a_class_of_one_or_two_samples_is_learned(size):
-    new, truth = of_sizes([200, 200, 200], 9)
-    models = [Detector(random_state=0).fit(*of_sizes([60, 60, size], seed)) for seed in range(4)]
-    right = np.mean([model.predict(new) == truth for model in models], axis=0)
-    assert right[truth < 2].mean() > 0.91
-    assert right[truth == 2].mean() > 0.6
-
-
-@pytest.mark.parametrize("classifier", [None, LogisticRegression(), RandomForestClassifier(10)])
-def test_a_rare_class_is_accepted_as_often_as_the_others(classifier):
-    new = of_sizes([0, 0, 300], 9)[0]
-    unknown = of_sizes([0] * 3 + [40] * 7, 9)[0]
-    rates, named = [], []
-    for size in (3, 4, 6, 8):
-        detector = Detector(classifier, random_state=0).fit(*of_sizes([170, 170, size], size))
-        named.append(np.mean(detector.predict(new) == 2))
-        rates.append([accepted(detector, new), accepted(detector, unknown)])
-    assert np.mean(rates, axis=0)[0] > 0.9
-    assert np.mean(rates, axis=0)[1] < 0.3
-    assert np.mean(named) > 0.85
-
-
-def test_an_offset_moves_a_rare_classs_threshold_and_keeps_the_order_of_its_scores():
-    offsets = Offsets(np.array([0, 3.0]), floor=1, threshold=2)
-    score = np.array([0.5, 1, 3, 5, 9])
-    np.testing.assert_allclose(offsets.apply(score, np.ones(5, int)), [0.5, 1, 1.5, 2, 6])
-    np.testing.assert_array_equal(offsets.apply(score, np.zeros(5, int)), score)
 
 
 def test_too_many_classes_are_refused_at_once():

@@ -1,0 +1,111 @@
+"""Decides which small classes get a ball, and how wide each ball may be."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from osrlib import metrics
+from osrlib.calibration import Target, rare_classes
+from osrlib.detector import checks
+from osrlib.detector.adapter import Setup
+from osrlib.detector.ball_radii import Donors, radius_for_missed_rows
+from osrlib.detector.balls import LEVELS, Balls
+from osrlib.detector.fitting import UNKNOWN_EXAMPLE, to_learn_from
+from osrlib.scores.centres import rows_by_class
+from osrlib.scores.scaling import RobustScale
+
+_TINY_BELOW = 10  # rows. For a larger rare class, an offset lets fewer unknown samples in.
+_ONE_OR_TWO = 2
+_LARGE_FROM = 10  # rows. Beside a class of this size, a class of one or two rows is tiny too.
+_MOST_OTHER_ROWS = 0.5  # the share of the other classes' rows that may lie within a radius
+
+
+def tiny_classes(class_sizes: np.ndarray) -> np.ndarray:
+    """Whether each class is tiny, (K,). A class without any sample is not."""
+    is_tiny = rare_classes(class_sizes) & (class_sizes < _TINY_BELOW)
+    if class_sizes.max() >= _LARGE_FROM:
+        is_tiny |= class_sizes <= _ONE_OR_TWO
+    return is_tiny & (class_sizes > 0)
+
+
+def fit_balls(
+    setup: Setup,
+    class_index: np.ndarray,
+    is_tiny: np.ndarray,
+    calibration_rows: np.ndarray,
+    missed_rows: np.ndarray,
+    target: Target,
+) -> Balls | None:
+    """The balls, or None if no class needs a ball.
+
+    ``missed_rows`` are the rejected calibration rows of rare classes that no offset can help,
+    because the model names another class for them.
+    """
+    if not is_tiny.any() and len(missed_rows) == 0:
+        return None
+
+    # Scale the training rows, and sort them by class.
+    known_rows = np.flatnonzero(class_index != UNKNOWN_EXAMPLE)
+    known, _ = to_learn_from(setup.outputs_of, known_rows, class_index)
+    labels = torch.as_tensor(known.labels)
+    scale = RobustScale.fit(known.features, labels)
+    x = scale.apply(known.features)
+    classes = labels.unique().numpy()
+    class_rows = rows_by_class(x, labels)
+
+    # A class's own calibration rows give its radius. If they are too few, the radius is simulated.
+    donors = Donors.of([class_rows[i].numpy() for i in np.flatnonzero(~is_tiny[classes])])
+    radii = np.zeros(len(classes))
+    for position, k in enumerate(classes):
+        if not is_tiny[k] and k not in class_index[missed_rows]:
+            continue
+        own_rows = calibration_rows[class_index[calibration_rows] == k]
+        if is_tiny[k] or len(own_rows) < metrics.fewest(target.accept_rate):
+            radii[position] = donors.radius(class_rows[position].numpy(), target)
+        else:
+            own = scale.apply(setup.outputs_of(own_rows).features).numpy()
+            radii[position] = radius_for_missed_rows(own, np.isin(own_rows, missed_rows), target)
+    if not radii.any():
+        return None
+
+    # A handful of rows gives so poor a mean that another mean is often nearer to a new sample. So
+    # the ball of a tiny rare class also reaches to such samples.
+    class_sizes = np.bincount(class_index[known_rows], minlength=len(is_tiny))
+    has_outer_radius = (is_tiny & rare_classes(class_sizes))[classes]
+    wanted = Balls(
+        scale=scale,
+        classes=classes,
+        means=torch.stack([rows.mean(0) for rows in class_rows]),
+        radii=radii,
+        outer_radii=np.where(has_outer_radius, radii, 0),
+        distance_quantiles=np.quantile(donors.in_radii(target), LEVELS),
+    )
+
+    balls = _not_too_wide(wanted, x, labels)
+    is_cut = balls.radii < wanted.radii
+    if is_cut.any():
+        checks.warn_of_overlap(setup.classes[classes[is_cut]])
+    return balls
+
+
+def _not_too_wide(balls: Balls, x: Tensor, labels: Tensor) -> Balls:
+    """Shrink each ball that holds most of the other classes' scaled rows.
+
+    Such a ball would hold most unknown samples too, so the Detector would hardly reject anything.
+    The outer radii share one limit, because each of them reaches in among the other classes.
+    """
+    radii = balls.radii.copy()
+    outer_radii = balls.outer_radii.copy()
+    n_outer_radii = int(np.count_nonzero(outer_radii))
+    share_of_an_outer_radius = _MOST_OTHER_ROWS / max(n_outer_radii, 1)
+
+    for position in np.flatnonzero(radii):
+        is_other_class = labels != balls.classes[position]
+        distances = (x - balls.means[position]).norm(dim=1)[is_other_class].numpy()
+        widest = metrics.quantile(distances, _MOST_OTHER_ROWS)
+        widest_outer = metrics.quantile(distances, share_of_an_outer_radius)
+        radii[position] = min(radii[position], widest)
+        outer_radii[position] = min(outer_radii[position], widest_outer)
+    return replace(balls, radii=radii, outer_radii=outer_radii)

@@ -87,6 +87,8 @@ class Setup:
     """Whether X is the training set of one of osrlib's networks, which held out some rows."""
     refit: Callable[[np.ndarray], OutputsOf] | None = None
     """Fits the adapter again on the given rows alone. None if the adapter learns from no row."""
+    has_trained_logits_as_features: bool = False
+    """Whether the features are the logits of a classifier that was trained on these very rows."""
 
 
 def new_known_rows(

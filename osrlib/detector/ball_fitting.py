@@ -8,7 +8,6 @@ from torch import Tensor
 
 from osrlib import metrics
 from osrlib.calibration import Target, rare_classes
-from osrlib.detector import checks
 from osrlib.detector.adapter import Setup
 from osrlib.detector.ball_radii import Donors, radius_for_missed_rows
 from osrlib.detector.balls import LEVELS, Balls
@@ -43,9 +42,6 @@ def fit_balls(
     ``missed_rows`` are the rejected calibration rows of rare classes that no offset can help,
     because the model names another class for them.
     """
-    if not is_tiny.any() and len(missed_rows) == 0:
-        return None
-
     # Scale the training rows, and sort them by class.
     known_rows = np.flatnonzero(class_index != UNKNOWN_EXAMPLE)
     known, _ = to_learn_from(setup.outputs_of, known_rows, class_index)
@@ -55,39 +51,41 @@ def fit_balls(
     classes = labels.unique().numpy()
     class_rows = rows_by_class(x, labels)
 
+    # A handful of rows gives so poor a mean that another mean is often nearer to a new sample. So
+    # the ball of a tiny rare class also reaches to such samples, but may still miss some of them.
+    # A simulated radius therefore takes only half of the rejections that the target allows.
+    class_sizes = np.bincount(class_index[known_rows], minlength=len(is_tiny))
+    has_outer_radius = is_tiny & rare_classes(class_sizes)
+    inner_target = Target((1 + target.accept_rate) / 2)
+
     # A class's own calibration rows give its radius. If they are too few, the radius is simulated.
     donors = Donors.of([class_rows[i].numpy() for i in np.flatnonzero(~is_tiny[classes])])
     radii = np.zeros(len(classes))
+    outer_radii = np.zeros(len(classes))
     for position, k in enumerate(classes):
         if not is_tiny[k] and k not in class_index[missed_rows]:
             continue
         own_rows = calibration_rows[class_index[calibration_rows] == k]
         if is_tiny[k] or len(own_rows) < metrics.fewest(target.accept_rate):
-            radii[position] = donors.radius(class_rows[position].numpy(), target)
+            rows = class_rows[position].unique(dim=0).numpy()  # a copy of a row shows nothing new
+            radii[position] = donors.radius(rows, inner_target)
+            if has_outer_radius[k]:
+                outer_radii[position] = donors.radius(rows, target)
         else:
             own = scale.apply(setup.outputs_of(own_rows).features).numpy()
             radii[position] = radius_for_missed_rows(own, np.isin(own_rows, missed_rows), target)
     if not radii.any():
         return None
 
-    # A handful of rows gives so poor a mean that another mean is often nearer to a new sample. So
-    # the ball of a tiny rare class also reaches to such samples.
-    class_sizes = np.bincount(class_index[known_rows], minlength=len(is_tiny))
-    has_outer_radius = (is_tiny & rare_classes(class_sizes))[classes]
     wanted = Balls(
         scale=scale,
         classes=classes,
         means=torch.stack([rows.mean(0) for rows in class_rows]),
         radii=radii,
-        outer_radii=np.where(has_outer_radius, radii, 0),
+        outer_radii=outer_radii,
         distance_quantiles=np.quantile(donors.in_radii(target), LEVELS),
     )
-
-    balls = _not_too_wide(wanted, x, labels)
-    is_cut = balls.radii < wanted.radii
-    if is_cut.any():
-        checks.warn_of_overlap(setup.classes[classes[is_cut]])
-    return balls
+    return _not_too_wide(wanted, x, labels)
 
 
 def _not_too_wide(balls: Balls, x: Tensor, labels: Tensor) -> Balls:

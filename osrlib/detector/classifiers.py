@@ -169,6 +169,7 @@ def set_up_untrained(classifier: Any, data: inputs.TrainingData, random_state: A
         outputs_of=adapter.outputs_of_rows(samples),
         scorable_rows=data.known_rows,
         refit=refit,
+        has_trained_logits_as_features=adapter.columns is None,
     )
 
 

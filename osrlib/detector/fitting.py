@@ -46,6 +46,8 @@ class Fit:
     """The rows that neither the final model nor the final score has learned from."""
     trained_rows: TrainedRows | None
     reason: str
+    fold: np.ndarray | None = None
+    """The fold of every row, if the rows were cross-fitted."""
 
 
 def fit_on_hold_out(
@@ -139,6 +141,7 @@ def fit_cross_fitted(
         held_out=np.arange(0) if has_learned else setup.scorable_rows,
         trained_rows=TrainedRows.of(setup.vectors, known_rows) if has_learned else None,
         reason=grouping.reason,
+        fold=fold,
     )
 
 

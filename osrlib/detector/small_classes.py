@@ -13,6 +13,7 @@ from osrlib.detector.adapter import Setup
 from osrlib.detector.ball_fitting import fit_balls, tiny_classes
 from osrlib.detector.balls import LEVELS, Balls, BallScore
 from osrlib.detector.fitting import UNKNOWN_EXAMPLE, Fit, batches, score_rows
+from osrlib.detector.fold_logits import with_out_of_fold_logits
 from osrlib.detector.unsampled import DOUBT, UnsampledClasses
 from osrlib.scores import Outputs
 from osrlib.scores.fitted import without_fitting
@@ -80,19 +81,30 @@ def allow_for_small_classes(
     # class would need so large an offset that many unknown samples would be accepted.
     has_learned = fit.trained_rows is not None
     is_tiny = tiny_classes(class_sizes) & has_learned
-    offsets = _fit_offsets(fit.scores, class_index[fit.rows], class_sizes, target)
+    scored_class = class_index[fit.rows]
+    offsets = _fit_offsets(fit.scores, scored_class, class_sizes, target)
     offsets = replace(offsets, by_class=np.where(is_tiny, 0, offsets.by_class))
     scores = offsets.apply(fit.scores, fit.predicted)
 
     # An offset helps only where the model names the class. A ball helps whatever the model names.
-    scored_class = class_index[fit.rows]
     is_missed = rare_classes(class_sizes)[scored_class]
     is_missed &= (fit.predicted != scored_class) & (scores > offsets.threshold)
-    balls = fit_balls(setup, class_index, is_tiny, fit.rows, fit.rows[is_missed], target)
+    balls = None
+    if is_tiny.any() or is_missed.any():
+        if setup.has_trained_logits_as_features and fit.fold is not None:
+            setup = with_out_of_fold_logits(setup, fit.fold)
+        balls = fit_balls(setup, class_index, is_tiny, fit.rows, fit.rows[is_missed], target)
+
     ball_score = None
     if balls is not None:
-        scores = _lowered_in_balls(scores, setup, fit.rows, balls, offsets.floor)
-        # A tiny class's own rows lie in its ball too easily, because they gave the ball's centre.
+        is_in_ball = _in_a_ball(balls, setup, fit.rows)
+        with_ball = balls.classes[balls.radii > 0]
+        is_strange = (scores > offsets.floor) & ~np.isin(scored_class, with_ball)
+        checks.warn_if_balls_are_wide(is_in_ball[is_strange], setup.classes[with_ball])
+
+        # A row in a ball is accepted, so it must not raise the threshold. A tiny class's own rows
+        # lie in their ball too easily, so the other classes set the threshold if they can.
+        scores = np.where(is_in_ball, np.minimum(scores, offsets.floor), scores)
         of_other_classes = scores[~is_tiny[scored_class]]
         if len(of_other_classes) >= target.fewest_samples:
             scores = of_other_classes
@@ -122,13 +134,10 @@ def _fit_offsets(
     return Offsets(by_class, floor, threshold)
 
 
-def _lowered_in_balls(
-    scores: np.ndarray, setup: Setup, rows: np.ndarray, balls: Balls, floor: float
-) -> np.ndarray:
-    """The scores of these rows, lowered to ``floor`` for the rows that a ball accepts."""
+def _in_a_ball(balls: Balls, setup: Setup, rows: np.ndarray) -> np.ndarray:
+    """Whether each of these rows lies in a ball."""
     in_radii = []
     for batch in batches(rows):
         distances = balls.distances(setup.outputs_of(batch).features)
         in_radii.append(balls.in_radii(distances))
-    is_in_ball = np.concatenate(in_radii) <= 1
-    return np.where(is_in_ball, np.minimum(scores, floor), scores)
+    return np.concatenate(in_radii) <= 1

@@ -7,14 +7,16 @@ import pytest
 from scipy import stats
 from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import osrlib
 from osrlib import Detector
 from osrlib.calibration import Target
 from osrlib.detector.ball_radii import Donors, radius_for_missed_rows
 from osrlib.detector.small_classes import Offsets
-from tests.detector.data import accepted, of_sizes
+from tests.detector.data import accepted, of_sizes, sentences
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -76,6 +78,27 @@ def test_a_rare_digit_is_accepted_in_styles_that_its_rows_do_not_show():
         rates.append([accepted(detector, X[rows[4:]]), accepted(detector, unknown)])
     rare, strange = np.mean(rates, axis=0)
     assert rare > 0.9 and strange < 0.7
+
+
+@pytest.mark.parametrize("size", [4, 12])
+def test_a_rare_class_of_sentences_is_accepted(size):
+    """The classifier's logits for a training sentence are far surer than those for a new one."""
+    rates = []
+    for seed in range(3):
+        common, y = sentences(seed, (0, 1) * 4)
+        rare = sentences(seed + 10, (2,))[0]
+        detector = Detector(make_pipeline(TfidfVectorizer(), LogisticRegression()), random_state=0)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The small classes")
+            detector.fit(common + rare[:size], np.r_[y, [2] * size])
+        rates.append(accepted(detector, rare[size:]))
+    assert np.mean(rates) > 0.85
+
+
+def test_copies_of_one_row_do_not_shrink_a_rare_classs_ball():
+    X, y = of_sizes([200, 200, 6], 0)
+    X[y == 2] = X[-1]
+    assert accepted(Detector(random_state=0).fit(X, y), of_sizes([0, 0, 300], 9)[0]) > 0.85
 
 
 def test_a_rare_class_that_overlaps_the_others_gets_a_warning_and_a_limited_ball():

@@ -1,0 +1,30 @@
+"""The logits that each training row gets from a classifier that has not learned from that row.
+
+Around a text classifier, the logits serve as the features. A training row of a rare class has a
+far higher logit for its own class than a new sample has. A ball around those rows would therefore
+miss the new samples.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from osrlib.detector.adapter import Setup
+from osrlib.detector.fitting import NO_FOLD
+from osrlib.scores import Outputs
+
+
+def with_out_of_fold_logits(setup: Setup, fold: np.ndarray) -> Setup:
+    """The setup, whose rows now have out-of-fold logits. ``fold`` is each row's fold."""
+    assert setup.refit is not None
+    logits = setup.outputs_of(np.arange(len(fold))).logits
+    in_a_fold = fold != NO_FOLD
+
+    for k in np.unique(fold[in_a_fold]):
+        train = np.flatnonzero(in_a_fold & (fold != k))
+        held_out = np.flatnonzero(fold == k)
+        fold_logits = setup.refit(train)(held_out).logits
+        # If the other folds lack a class, their classifier has fewer logits, which are of no use.
+        if fold_logits.shape[1] == logits.shape[1]:
+            logits[held_out] = fold_logits
+    return replace(setup, outputs_of=lambda rows: Outputs(logits[rows], logits[rows]))

@@ -52,10 +52,10 @@ def fit_balls(
     class_rows = rows_by_class(x, labels)
 
     # A handful of rows gives so poor a mean that another mean is often nearer to a new sample. So
-    # the ball of a tiny rare class also reaches to such samples, but may still miss some of them.
+    # a rare class also gets an outer radius for such samples, which may still miss some of them.
     # A simulated radius therefore takes only half of the rejections that the target allows.
     class_sizes = np.bincount(class_index[known_rows], minlength=len(is_tiny))
-    has_outer_radius = is_tiny & rare_classes(class_sizes)
+    has_outer_radius = rare_classes(class_sizes)
     inner_target = Target((1 + target.accept_rate) / 2)
 
     # A class's own calibration rows give its radius. If they are too few, the radius is simulated.

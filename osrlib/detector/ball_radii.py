@@ -14,13 +14,13 @@ from osrlib.calibration import Target
 _WEIGHT_OF_THE_TYPICAL = 3  # in a class's spread, the typical spread counts as this many rows
 _DRAWS = 200
 _NEW_ROWS_OF_A_DRAW = 20
-_USUAL_ROWS = 5  # of a class with a ball
+_USUAL_ROWS = 5  # distances become scores as they would for a class of this many rows
 _SMALLEST_DISTANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Donors:
-    """The large classes, on which we try out what a tiny class cannot measure for itself.
+class RadiusSimulation:
+    """Finds a tiny class's radius from the classes that are not tiny, which we call large.
 
     We pretend that a large class has only n rows, and see how far its other rows lie from the mean
     of those n. A tiny class of n rows gets the radius that would have held enough of them.
@@ -32,7 +32,7 @@ class Donors:
     """The result of `distances` for each n, so that classes of one size share a simulation."""
 
     @classmethod
-    def of(cls, large_classes: list[np.ndarray]) -> "Donors":
+    def of(cls, large_classes: list[np.ndarray]) -> "RadiusSimulation":
         classes = [rows for rows in large_classes if len(rows) > 1]
         spreads = [np.sqrt(rows.var(0, ddof=1).sum()) for rows in classes]
         return cls(classes, max(float(np.median(spreads)), _SMALLEST_DISTANCE))
@@ -42,7 +42,7 @@ class Donors:
         in_spreads = metrics.quantile(self.distances(len(rows)), target.accept_rate)
         return in_spreads * self.spread(rows)
 
-    def in_radii(self, target: Target) -> np.ndarray:
+    def distances_over_radius(self, target: Target) -> np.ndarray:
         """Simulated distances of a class's new samples from its mean, in radii of its ball."""
         distances = self.distances(_USUAL_ROWS)
         return distances / metrics.quantile(distances, target.accept_rate)
@@ -59,15 +59,16 @@ class Donors:
         n_rows = min(n_rows, max(len(rows) for rows in self.classes) - 1)
         if n_rows not in self.simulated:
             rng = np.random.default_rng(0)
-            donors = [rows for rows in self.classes if len(rows) > n_rows]
-            draws = [self._draw(donors[i], n_rows, rng) for i in rng.choice(len(donors), _DRAWS)]
+            large_enough = [rows for rows in self.classes if len(rows) > n_rows]
+            chosen = rng.choice(len(large_enough), _DRAWS)
+            draws = [self._draw(large_enough[i], n_rows, rng) for i in chosen]
             self.simulated[n_rows] = np.concatenate(draws).clip(_SMALLEST_DISTANCE)
         return self.simulated[n_rows]
 
-    def _draw(self, donor: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        order = rng.permutation(len(donor))
-        kept = donor[order[:n_rows]]
-        new = donor[order[n_rows : n_rows + _NEW_ROWS_OF_A_DRAW]]
+    def _draw(self, rows: np.ndarray, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        order = rng.permutation(len(rows))
+        kept = rows[order[:n_rows]]
+        new = rows[order[n_rows : n_rows + _NEW_ROWS_OF_A_DRAW]]
         return np.linalg.norm(new - kept.mean(0), axis=1) / self.spread(kept)
 
 

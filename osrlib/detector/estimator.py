@@ -244,7 +244,7 @@ class Detector(OpenSetEstimator):
         for rows in batches(np.arange(inputs.count_rows(x))):
             outputs = outputs_of(rows)
             decision = Decision(state.scoring.score(outputs).numpy(), np.asarray(outputs.predicted))
-            decisions.append(state.small_classes.apply(decision, outputs))
+            decisions.append(state.small_classes.apply(decision, outputs, state.threshold.value))
         score = np.concatenate([decision.score for decision in decisions])
         best_class = np.concatenate([decision.best_class for decision in decisions])
 

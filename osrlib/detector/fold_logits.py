@@ -10,18 +10,18 @@ from dataclasses import replace
 import numpy as np
 
 from osrlib.detector.adapter import Setup
-from osrlib.detector.fitting import NO_FOLD
+from osrlib.detector.fitting import NO_FOLD, UNKNOWN_EXAMPLE
 from osrlib.scores import Outputs
 
 
-def with_out_of_fold_logits(setup: Setup, fold: np.ndarray) -> Setup:
+def with_out_of_fold_logits(setup: Setup, class_index: np.ndarray, fold: np.ndarray) -> Setup:
     """The setup, whose rows now have out-of-fold logits. ``fold`` is each row's fold."""
     assert setup.refit is not None
     logits = setup.outputs_of(np.arange(len(fold))).logits
-    in_a_fold = fold != NO_FOLD
+    is_known = class_index != UNKNOWN_EXAMPLE
 
-    for k in np.unique(fold[in_a_fold]):
-        train = np.flatnonzero(in_a_fold & (fold != k))
+    for k in np.unique(fold[fold != NO_FOLD]):
+        train = np.flatnonzero(is_known & (fold != k))
         held_out = np.flatnonzero(fold == k)
         fold_logits = setup.refit(train)(held_out).logits
         # If the other folds lack a class, their classifier has fewer logits, which are of no use.

@@ -1,4 +1,7 @@
-"""The levels of a column of categories, and how strange a level is that training did not show."""
+"""The levels of a column of categories, and how strange a level is that training did not show.
+
+A column is open if known rows often have a new level in it. Any other column is closed.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,7 +55,7 @@ def find_open_columns(
     others = [position for position in is_new if position not in open_columns]
 
     # Many columns with a few new levels each do the same harm. A column with only one level
-    # then opens too, because its second level may be just as rare.
+    # is then open too, because its second level may be just as rare.
     has_new_level = np.any([is_new[position] for position in others], axis=0)
     if has_new_level.sum() > max(1, _MOST_NEW_IN_ALL_COLUMNS * len(table)):
         for position in others:

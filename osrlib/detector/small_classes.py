@@ -7,11 +7,11 @@ import numpy as np
 
 from osrlib._core.registry import register
 from osrlib.base import Decision
-from osrlib.calibration import Target, Threshold, rare_class_offsets, rare_classes
+from osrlib.calibration import Target, rare_class_offsets, rare_classes
 from osrlib.detector import checks
 from osrlib.detector.adapter import Setup
 from osrlib.detector.ball_fitting import fit_balls, tiny_classes
-from osrlib.detector.balls import LEVELS, Balls, BallScore
+from osrlib.detector.balls import QUANTILES, Balls, BallScore
 from osrlib.detector.fitting import UNKNOWN_EXAMPLE, Fit, batches, score_rows
 from osrlib.detector.fold_logits import with_out_of_fold_logits
 from osrlib.detector.unsampled import DOUBT, UnsampledClasses
@@ -19,7 +19,7 @@ from osrlib.scores import Outputs
 from osrlib.scores.fitted import without_fitting
 
 # Only the highest scores are lowered. If 5% of samples are rejected, those are the top 3 x 5%.
-_LOWERED_SHARE = 3
+_LOWERED_PER_REJECTED = 3
 
 
 @register
@@ -57,12 +57,12 @@ class SmallClasses:
     balls: BallScore | None = None
     unsampled: UnsampledClasses | None = None
 
-    def apply(self, decision: Decision, outputs: Outputs) -> Decision:
+    def apply(self, decision: Decision, outputs: Outputs, threshold: float) -> Decision:
         """The corrected decision for the samples that have these outputs."""
         score = self.offsets.apply(decision.score, decision.best_class)
         decision = Decision(score, decision.best_class)
         if self.balls is not None:
-            decision = self.balls.apply(decision, outputs.features)
+            decision = self.balls.apply(decision, outputs.features, threshold)
         if self.unsampled is not None:
             decision = self.unsampled.apply(decision, outputs)
         return decision
@@ -79,40 +79,41 @@ def allow_for_small_classes(
 
     # A rare class is learned less well, so its scores are higher. The offsets undo that. A tiny
     # class would need so large an offset that many unknown samples would be accepted.
-    has_learned = fit.trained_rows is not None
-    is_tiny = tiny_classes(class_sizes) & has_learned
+    has_learned_from_these_rows = fit.trained_rows is not None
+    is_tiny = tiny_classes(class_sizes) & has_learned_from_these_rows
     scored_class = class_index[fit.rows]
     offsets = _fit_offsets(fit.scores, scored_class, class_sizes, target)
     offsets = replace(offsets, by_class=np.where(is_tiny, 0, offsets.by_class))
     scores = offsets.apply(fit.scores, fit.predicted)
 
-    # An offset helps only where the model names the class. A ball helps whatever the model names.
+    # An offset helps only where the model predicts the class. A ball helps for any prediction.
     is_missed = rare_classes(class_sizes)[scored_class]
     is_missed &= (fit.predicted != scored_class) & (scores > offsets.threshold)
     balls = None
     if is_tiny.any() or is_missed.any():
         if setup.has_trained_logits_as_features and fit.fold is not None:
-            setup = with_out_of_fold_logits(setup, fit.fold)
+            setup = with_out_of_fold_logits(setup, class_index, fit.fold)
         balls = fit_balls(setup, class_index, is_tiny, fit.rows, fit.rows[is_missed], target)
 
     ball_score = None
     if balls is not None:
-        is_in_ball = _in_a_ball(balls, setup, fit.rows)
+        # A ball was built from its tiny class's rows, so it holds them more often than new rows.
+        # The other classes therefore set the threshold, if they have enough rows.
+        sets_threshold = ~is_tiny[scored_class]
+        if np.count_nonzero(sets_threshold) < target.fewest_samples:
+            sets_threshold[:] = True
+        scores = scores[sets_threshold]
+        floor = np.quantile(scores, _floor_level(target))
+        is_in_ball = _in_a_ball(balls, setup, fit.rows[sets_threshold])
+
         with_ball = balls.classes[balls.radii > 0]
-        is_strange = (scores > offsets.floor) & ~np.isin(scored_class, with_ball)
+        is_strange = (scores > floor) & ~np.isin(scored_class[sets_threshold], with_ball)
         checks.warn_if_balls_are_wide(is_in_ball[is_strange], setup.classes[with_ball])
 
-        # A row in a ball is accepted, so it must not raise the threshold. A tiny class's own rows
-        # lie in their ball too easily, so the other classes set the threshold if they can.
-        scores = np.where(is_in_ball, np.minimum(scores, offsets.floor), scores)
-        of_other_classes = scores[~is_tiny[scored_class]]
-        if len(of_other_classes) >= target.fewest_samples:
-            scores = of_other_classes
-        ball_score = BallScore(
-            balls=balls,
-            score_quantiles=np.quantile(scores.clip(min=offsets.floor), LEVELS),
-            threshold=Threshold.at(scores, target).value,
-        )
+        # A row in a ball is accepted, so that row must not raise the threshold.
+        scores = np.where(is_in_ball, np.minimum(scores, floor), scores)
+        score_quantiles = np.quantile(scores.clip(min=floor), QUANTILES)
+        ball_score = BallScore(balls=balls, score_quantiles=score_quantiles)
 
     # A trained classifier may know a class of which X has no sample.
     unsampled = None
@@ -129,15 +130,19 @@ def _fit_offsets(
     """The offsets, from the calibration scores and the class of each of them."""
     by_class = rare_class_offsets(scores, scored_class, class_sizes, target)
     shifted = scores - by_class[scored_class]
-    floor_level = max(0, 1 - _LOWERED_SHARE * (1 - target.accept_rate))
-    floor, threshold = np.quantile(shifted, [floor_level, target.accept_rate]).tolist()
+    floor, threshold = np.quantile(shifted, [_floor_level(target), target.accept_rate]).tolist()
     return Offsets(by_class, floor, threshold)
+
+
+def _floor_level(target: Target) -> float:
+    """The share of the known samples whose scores are too low to be lowered any further."""
+    return max(0, 1 - _LOWERED_PER_REJECTED * (1 - target.accept_rate))
 
 
 def _in_a_ball(balls: Balls, setup: Setup, rows: np.ndarray) -> np.ndarray:
     """Whether each of these rows lies in a ball."""
-    in_radii = []
+    ratios = []
     for batch in batches(rows):
         distances = balls.distances(setup.outputs_of(batch).features)
-        in_radii.append(balls.in_radii(distances))
-    return np.concatenate(in_radii) <= 1
+        ratios.append(balls.distance_over_radius(distances))
+    return np.concatenate(ratios) <= 1

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 import osrlib
 from osrlib import Detector
 from osrlib.calibration import Target
-from osrlib.detector.ball_radii import Donors, radius_for_missed_rows
+from osrlib.detector.ball_radii import RadiusSimulation, radius_for_missed_rows
 from osrlib.detector.small_classes import Offsets
 from tests.detector.data import accepted, of_sizes, sentences
 
@@ -95,6 +95,25 @@ def test_a_rare_class_of_sentences_is_accepted(size):
     assert np.mean(rates) > 0.85
 
 
+def test_a_class_of_one_sentence_is_no_error():
+    X, y = sentences(0, (0,))
+    detector = Detector(make_pipeline(TfidfVectorizer(), LogisticRegression()), random_state=0)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The (small classes|accuracy)")
+        detector.fit([*X, "quite other words"], [*y, 1])
+    assert detector.classes_.tolist() == [0, 1]
+    assert accepted(detector, sentences(1, (0,))[0]) > 0.85
+
+
+def test_classes_of_two_rows_are_accepted_even_where_they_hold_most_rows():
+    rng = np.random.default_rng(0)
+    centres = 3 * rng.normal(size=(22, 16))
+    y = np.repeat(range(22), [30, 30] + [2] * 20)
+    detector = Detector(random_state=0).fit(centres[y] + rng.normal(size=(len(y), 16)), y)
+    new = np.repeat(range(2, 22), 20)
+    assert np.mean(detector.predict(centres[new] + rng.normal(size=(400, 16))) == new) > 0.85
+
+
 def test_copies_of_one_row_do_not_shrink_a_rare_classs_ball():
     X, y = of_sizes([200, 200, 6], 0)
     X[y == 2] = X[-1]
@@ -125,10 +144,10 @@ def test_a_ball_is_saved_and_follows_a_new_accept_rate(tmp_path):
 def test_the_simulated_radius_holds_95_percent_of_a_gaussian_class(n):
     """A sample's squared distance from the mean m is noncentral χ², with the parameter |m|²."""
     rng = np.random.default_rng(0)
-    donors = Donors.of([rng.normal(size=(1000, 4)) for _ in range(3)])
+    simulation = RadiusSimulation.of([rng.normal(size=(1000, 4)) for _ in range(3)])
     shares = []
     for rows in rng.normal(size=(500, n, 4)):
-        radius = donors.radius(rows, Target())
+        radius = simulation.radius(rows, Target())
         shares.append(stats.ncx2.cdf(radius**2, 4, np.square(rows.mean(0)).sum()))
     assert np.mean(shares) == pytest.approx(0.95, abs=0.015)
 

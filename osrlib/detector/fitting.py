@@ -26,7 +26,8 @@ _FOLDS = 5
 _FOLDS_OF_A_SMALL_SET = 10  # so that each fit has nearly as many rows as the final fit
 _SMALL_SET = 200  # rows
 _SMALL_CLASS = 25  # rows of the median class
-_SMALL_SET_OF_SMALL_CLASSES = 1000  # rows
+_FEW_COLUMNS = 50
+_SMALL_SET_IF_SENSITIVE = 1000  # rows, where the classes are small or the columns are few
 _BATCH_SIZE = 1024
 _ROUNDING = 1e-6  # about ten steps of float32
 
@@ -96,7 +97,7 @@ def fit_cross_fitted(
 
     # Rows that belong together go into one fold. Examples of the unknown go into no fold.
     grouping = _group_known_rows(setup.vectors, class_index, groups)
-    n_folds = _number_of_folds(class_index[known_rows])
+    n_folds = _number_of_folds(class_index[known_rows], setup.vectors[0].numel())
     fold = np.full(len(class_index), NO_FOLD)
     fold[known_rows] = folds(class_index[known_rows], grouping.together, n_folds, seed)
     # With prefit=True, osrlib's network may have been trained on some rows. Never score those.
@@ -192,8 +193,13 @@ def _count_once(
     return known_rows[calibration_rows(among_known, grouping, target)]
 
 
-def _number_of_folds(class_index: np.ndarray) -> int:
-    """More folds where rows are few. A fold's fit is then hardly worse than the final fit."""
+def _number_of_folds(class_index: np.ndarray, n_columns: int) -> int:
+    """More folds where rows are few. A fold's fit is then hardly worse than the final fit.
+
+    A missing row matters most in a small class, and in a table of few columns. In such a table, the
+    missing row is often much nearer to a held-out row than any other row is.
+    """
     has_small_classes = np.median(np.unique(class_index, return_counts=True)[1]) <= _SMALL_CLASS
-    limit = _SMALL_SET_OF_SMALL_CLASSES if has_small_classes else _SMALL_SET
+    is_sensitive = has_small_classes or n_columns <= _FEW_COLUMNS
+    limit = _SMALL_SET_IF_SENSITIVE if is_sensitive else _SMALL_SET
     return _FOLDS_OF_A_SMALL_SET if len(class_index) <= limit else _FOLDS

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from osrlib.calibration import Grouping, Target, TrainedRows, calibration_rows, find_groups, folds
+from osrlib.calibration.equal_rows import first_equal_rows
 from osrlib.detector import inputs
 from osrlib.detector.adapter import OutputsOf, Setup
 from osrlib.scores import Outputs
@@ -28,6 +30,7 @@ _SMALL_SET = 200  # rows
 _SMALL_CLASS = 25  # rows of the median class
 _FEW_COLUMNS = 50
 _SMALL_SET_IF_SENSITIVE = 1000  # rows, where the classes are small or the columns are few
+_SEVERAL_FOLDS = 3
 _BATCH_SIZE = 1024
 _ROUNDING = 1e-6  # about ten steps of float32
 
@@ -130,6 +133,13 @@ def fit_cross_fitted(
     scores = np.zeros(len(class_index))
     scores[np.concatenate(rows_by_fold)] = fitted.combine(values).numpy()
 
+    # Every fold has learned from a row that occurs in several folds, so the final score is as fair
+    # for that row. It is also the score that the many new rows with these values will get.
+    repeated = _repeated_in_several_folds(setup.vectors, scored, fold)
+    if len(repeated):
+        (final_scores,), _ = score_rows([fitted], setup.outputs_of, repeated)
+        scores[repeated] = final_scores.numpy()
+
     # Where many rows tie, a rounding error in the final score must not put them above the tie.
     scores += _ROUNDING * np.abs(scores)
 
@@ -191,6 +201,13 @@ def _count_once(
     """Those of the rows that count as separate samples. The grouping is of the known rows."""
     among_known = np.searchsorted(known_rows, rows)
     return known_rows[calibration_rows(among_known, grouping, target)]
+
+
+def _repeated_in_several_folds(vectors: Tensor, rows: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """Those of the rows whose values occur in several folds, as common answers to a survey do."""
+    original = first_equal_rows(vectors)[rows]
+    n_folds = pd.Series(fold[rows]).groupby(original).transform("nunique").to_numpy()
+    return rows[n_folds >= _SEVERAL_FOLDS]
 
 
 def _number_of_folds(class_index: np.ndarray, n_columns: int) -> int:

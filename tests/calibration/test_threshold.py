@@ -87,7 +87,8 @@ def test_rows_that_are_equal_by_chance_get_the_plain_threshold():
 def test_yes_or_no_columns_are_not_refused(flipped):
     y = np.arange(600) % 3
     X = np.eye(3)[y] != (np.random.default_rng(0).random((600, 3)) < flipped)
-    assert accepted(Detector(random_state=0).fit(X, y), X) > 0.9
+    for seed in range(3):  # whichever way the folds fall, the commonest rows must be accepted
+        assert accepted(Detector(random_state=seed).fit(X, y), X) >= 0.95
 
 
 def test_a_drifting_sensor_keeps_the_promise_on_its_later_readings():

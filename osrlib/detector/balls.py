@@ -45,6 +45,10 @@ class Balls:
         ratios = np.divide(distances, radii, out=np.full(radii.shape, np.inf), where=radii > 0)
         return ratios.min(1)
 
+    def holds(self, features: Tensor) -> np.ndarray:
+        """Whether each sample lies in a ball, (N,)."""
+        return self.distance_over_radius(self.distances(features)) <= 1
+
 
 @register
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,6 +62,8 @@ class BallScore:
 
     balls: Balls
     score_quantiles: np.ndarray
+    blank: Tensor | None = None
+    """Around a text classifier, the features of a text with no known word, (1, D)."""
 
     def apply(self, decision: Decision, features: Tensor, threshold: float) -> Decision:
         """Lower the score of the samples that lie in a ball or close to one."""
@@ -65,6 +71,8 @@ class BallScore:
         ratio = self.balls.distance_over_radius(distances)
         distance_quantiles = self.balls.distance_quantiles
         by_ball = np.interp(ratio, distance_quantiles, self.score_quantiles, right=np.inf)
+        if self.blank is not None:  # nothing in such a text shows that it is of a known class
+            by_ball[torch.isclose(features, self.blank).all(1).numpy()] = np.inf
 
         # A sample that only a ball accepts takes that class's name, unless another mean is nearer.
         nearest = distances.argmin(1)

@@ -10,7 +10,6 @@ from osrlib.detector.inputs import TrainingData
 
 MOST_CLASSES = 5000  # the memory of a fit grows with the square of the number of classes
 _CLASSES_TO_NAME = 5  # in a warning
-_MOST_STRANGE_ROWS_IN_BALLS = 0.5
 _FEWEST_TO_JUDGE = 30  # rows. With fewer, a low accuracy may be bad luck.
 _CALLER = 4  # the stack level of the user's call to fit
 
@@ -84,16 +83,10 @@ def warn_of_unsampled(classes: np.ndarray) -> None:
     )
 
 
-def warn_if_balls_are_wide(is_in_ball: np.ndarray, classes: np.ndarray) -> None:
-    """Warn if the balls of these small classes will let many unknown samples in.
-
-    ``is_in_ball`` is for the strangest calibration rows of the other classes. Of all the rows that
-    ``fit`` has, those are the most like unknown samples.
-    """
-    if np.count_nonzero(is_in_ball) > _MOST_STRANGE_ROWS_IN_BALLS * len(is_in_ball):
-        warnings.warn(
-            f"The small classes {classes[:_CLASSES_TO_NAME].tolist()} are hard to tell from other "
-            "samples. Many unknown samples will be accepted with them, and accept_rate may still "
-            "not hold for them. Add more samples of these classes, or leave these classes out.",
-            stacklevel=_CALLER + 1,
-        )
+def warn_of_wide_balls(classes: np.ndarray) -> None:
+    warnings.warn(
+        f"The small classes {classes[:_CLASSES_TO_NAME].tolist()} are hard to tell from other "
+        "samples. Many unknown samples will be accepted with them, and accept_rate may still not "
+        "hold for them. Add more samples of these classes, or leave these classes out.",
+        stacklevel=_CALLER + 1,
+    )

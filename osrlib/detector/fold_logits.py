@@ -8,6 +8,8 @@ miss the new samples.
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
+from torch import Tensor
 
 from osrlib.detector.adapter import Setup
 from osrlib.detector.fitting import NO_FOLD, UNKNOWN_EXAMPLE
@@ -28,3 +30,11 @@ def with_out_of_fold_logits(setup: Setup, class_index: np.ndarray, fold: np.ndar
         if fold_logits.shape[1] == logits.shape[1]:
             logits[held_out] = fold_logits
     return replace(setup, outputs_of=lambda rows: Outputs(logits[rows], logits[rows]))
+
+
+def blank_logits(setup: Setup) -> Tensor | None:
+    """The logits of a text with no known word, (1, K). None unless the samples are word counts."""
+    if not (setup.has_trained_logits_as_features and sparse.issparse(setup.samples)):
+        return None
+    no_words = sparse.csr_matrix((1, setup.samples.shape[1]), dtype=setup.samples.dtype)
+    return setup.adapter.outputs(no_words).logits

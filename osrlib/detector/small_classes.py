@@ -13,13 +13,14 @@ from osrlib.detector.adapter import Setup
 from osrlib.detector.ball_fitting import fit_balls, tiny_classes
 from osrlib.detector.balls import QUANTILES, Balls, BallScore
 from osrlib.detector.fitting import UNKNOWN_EXAMPLE, Fit, batches, score_rows
-from osrlib.detector.fold_logits import with_out_of_fold_logits
+from osrlib.detector.fold_logits import blank_logits, with_out_of_fold_logits
 from osrlib.detector.unsampled import DOUBT, UnsampledClasses
 from osrlib.scores import Outputs
 from osrlib.scores.fitted import without_fitting
 
 # Only the highest scores are lowered. If 5% of samples are rejected, those are the top 3 x 5%.
 _LOWERED_PER_REJECTED = 3
+_MOST_STRANGE_ROWS = 0.5  # the share of them that may lie in balls without a warning
 
 
 @register
@@ -106,14 +107,20 @@ def allow_for_small_classes(
         floor = np.quantile(scores, _floor_level(target))
         is_in_ball = _in_a_ball(balls, setup, fit.rows[sets_threshold])
 
+        # Of all that fit can see, the strangest rows of the other classes and a text with no known
+        # word are the most like unknown samples.
         with_ball = balls.classes[balls.radii > 0]
         is_strange = (scores > floor) & ~np.isin(scored_class[sets_threshold], with_ball)
-        checks.warn_if_balls_are_wide(is_in_ball[is_strange], setup.classes[with_ball])
+        blank = blank_logits(setup)
+        holds_blank = blank is not None and balls.holds(blank).item()
+        holds_most = is_in_ball[is_strange].sum() > _MOST_STRANGE_ROWS * is_strange.sum()
+        if holds_blank or holds_most:
+            checks.warn_of_wide_balls(setup.classes[with_ball])
 
         # A row in a ball is accepted, so that row must not raise the threshold.
         scores = np.where(is_in_ball, np.minimum(scores, floor), scores)
         score_quantiles = np.quantile(scores.clip(min=floor), QUANTILES)
-        ball_score = BallScore(balls=balls, score_quantiles=score_quantiles)
+        ball_score = BallScore(balls=balls, score_quantiles=score_quantiles, blank=blank)
 
     # A trained classifier may know a class of which X has no sample.
     unsampled = None
@@ -141,8 +148,6 @@ def _floor_level(target: Target) -> float:
 
 def _in_a_ball(balls: Balls, setup: Setup, rows: np.ndarray) -> np.ndarray:
     """Whether each of these rows lies in a ball."""
-    ratios = []
-    for batch in batches(rows):
-        distances = balls.distances(setup.outputs_of(batch).features)
-        ratios.append(balls.distance_over_radius(distances))
-    return np.concatenate(ratios) <= 1
+    return np.concatenate(
+        [balls.holds(setup.outputs_of(batch).features) for batch in batches(rows)]
+    )

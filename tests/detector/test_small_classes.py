@@ -95,6 +95,14 @@ def test_a_rare_class_of_sentences_is_accepted(size):
     assert np.mean(rates) > 0.85
 
 
+def test_a_text_with_no_known_word_is_not_taken_for_a_rare_class(tmp_path):
+    common, y = sentences(0, (0, 1) * 4)
+    detector = Detector(make_pipeline(TfidfVectorizer(), LogisticRegression()), random_state=0)
+    with pytest.warns(UserWarning, match="The small classes"):
+        detector.fit(common + sentences(9, (2,))[0][:4], np.r_[y, [2] * 4]).save(tmp_path / "d")
+    assert accepted(osrlib.load(tmp_path / "d"), sentences(1, (5, 6))[0]) == 0
+
+
 def test_a_class_of_one_sentence_is_no_error():
     X, y = sentences(0, (0,))
     detector = Detector(make_pipeline(TfidfVectorizer(), LogisticRegression()), random_state=0)

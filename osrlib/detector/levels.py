@@ -16,6 +16,7 @@ _UNSEEN = 10.0  # marks an unseen level. A known level is marked by 1.
 _UNSEEN_IN_AN_OPEN_COLUMN = 1.0
 _MOST_NEW_IN_A_COLUMN = 0.01  # the share of known rows that may show a new level in one column
 _MOST_NEW_IN_ALL_COLUMNS = 0.02  # the same share for all the closed columns together
+_RARE_LEVEL_BELOW = 10  # rows
 
 
 def level_names(column: pd.Series) -> np.ndarray:
@@ -54,12 +55,12 @@ def find_open_columns(
     open_columns = [position for position in is_new if is_new[position].sum() > limit]
     others = [position for position in is_new if position not in open_columns]
 
-    # Many columns with a few new levels each do the same harm. A column with only one level
-    # is then open too, because its second level may be just as rare.
+    # Many columns with a few new levels each do the same harm. The table is then too small to show
+    # every level, so a column is open too if it has a rare level, or only one level.
     has_new_level = np.any([is_new[position] for position in others], axis=0)
     if has_new_level.sum() > max(1, _MOST_NEW_IN_ALL_COLUMNS * len(table)):
         for position in others:
-            if is_new[position].any() or len(levels[position] or ()) == 1:
+            if is_new[position].any() or _may_lack_a_level(table.iloc[:, position]):
                 open_columns.append(position)
     return tuple(sorted(open_columns))
 
@@ -72,6 +73,13 @@ def _would_be_new(column: pd.Series, levels: tuple[str, ...]) -> np.ndarray:
     names = pd.Series(level_names(column))
     is_single = ~names.duplicated(keep=False)
     return ((is_single | ~names.isin(levels)) & (names != GAP)).to_numpy()
+
+
+def _may_lack_a_level(column: pd.Series) -> bool:
+    """Whether the column has a rare level or only one level. A further level may be as rare."""
+    counts = pd.Series(level_names(column)).value_counts()
+    has_rare_level = (counts.drop(GAP, errors="ignore") < _RARE_LEVEL_BELOW).any()
+    return has_rare_level or len(counts) == 1
 
 
 def one_hot(column: pd.Series, levels: tuple[str, ...], is_open: bool) -> np.ndarray:

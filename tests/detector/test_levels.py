@@ -44,3 +44,14 @@ def test_only_a_column_with_several_single_levels_is_open():
     one_gap = ["yes"] * 50 + ["no"] * 49 + [None]
     X = pd.DataFrame({"colour": one_typo, "town": towns, "member": one_gap})
     assert Columns.fit(X).open_columns == (1,)
+
+
+def test_a_rare_level_opens_a_column_only_where_many_columns_have_new_levels():
+    rare_level = ["cat"] * 60 + ["dog"] * 36 + ["owl"] * 4
+    common_levels = ["north", "south"] * 50
+    X = pd.DataFrame({"pet": rare_level, "site": common_levels})
+    assert Columns.fit(X).open_columns == ()
+
+    for row in range(3):
+        X[f"finding {row}"] = np.where(np.arange(100) == row, "seen", "none")
+    assert Columns.fit(X).open_columns == (0, 2, 3, 4)

@@ -20,7 +20,7 @@ from osrlib.scores.fitted import without_fitting
 
 # Only the highest scores are lowered. If 5% of samples are rejected, those are the top 3 x 5%.
 _LOWERED_PER_REJECTED = 3
-_MOST_STRANGE_ROWS = 0.5  # the share of them that may lie in balls without a warning
+_MOST_IN_BALLS = 0.45  # the share of other classes' rows that may lie in balls without a warning
 
 
 @register
@@ -107,14 +107,16 @@ def allow_for_small_classes(
         floor = np.quantile(scores, _floor_level(target))
         is_in_ball = _in_a_ball(balls, setup, fit.rows[sets_threshold])
 
-        # Of all that fit can see, the strangest rows of the other classes and a text with no known
-        # word are the most like unknown samples.
+        # fit sees no unknown sample. The rows of the other classes stand in for such samples,
+        # above all the strangest of those rows. So does a text with no known word.
         with_ball = balls.classes[balls.radii > 0]
-        is_strange = (scores > floor) & ~np.isin(scored_class[sets_threshold], with_ball)
+        is_other = ~np.isin(scored_class[sets_threshold], with_ball)
+        is_strange = is_other & (scores > floor)
         blank = blank_logits(setup)
         holds_blank = blank is not None and balls.holds(blank).item()
-        holds_most = is_in_ball[is_strange].sum() > _MOST_STRANGE_ROWS * is_strange.sum()
-        if holds_blank or holds_most:
+        holds_others = is_in_ball[is_other].sum() > _MOST_IN_BALLS * is_other.sum()
+        holds_strange = is_in_ball[is_strange].sum() > _MOST_IN_BALLS * is_strange.sum()
+        if holds_blank or holds_others or holds_strange:
             checks.warn_of_wide_balls(setup.classes[with_ball])
 
         # A row in a ball is accepted, so that row must not raise the threshold.

@@ -14,6 +14,7 @@ _MOST_AXES = 16  # of a class: the directions in which its rows vary most
 _SHRINKAGE = 0.3  # of a class's covariance, towards a multiple of the identity
 _LENGTH_OFFSET = 0.5  # keeps a sample's length away from 0, where a typical row has length 1
 
+_FEWEST_COLUMNS_OF_FEATURES = 256  # with fewer columns, the rows are taken for a table's
 _MOST_CENTRES = 10_000  # in all, but every class has at least one
 _MOST_ROWS_FOR_AXES = 256
 _CLASSES_TO_TRY = 3  # only the nearest classes by plain distance are measured along their axes
@@ -61,6 +62,8 @@ class NearestCentre:
     n_axes: Tensor  # (K,)
     longest: float
     """The length of the longest training row."""
+    divides_by_length: bool = True
+    """Whether a sample near the mean of all classes counts as stranger. See `score`."""
 
     @classmethod
     def fit(cls, features: Tensor, labels: Tensor) -> "NearestCentre":
@@ -76,19 +79,25 @@ class NearestCentre:
             axes=torch.cat(axes),
             n_axes=torch.tensor([len(each) for each in axes]),
             longest=x.norm(dim=1).max().item(),
+            divides_by_length=features.shape[1] >= _FEWEST_COLUMNS_OF_FEATURES,
         )
 
     def score(self, features: Tensor) -> Tensor:
-        """The distance to the nearest centre, relative to the sample's length."""
+        """The distance to the nearest centre. With many columns, it is divided by the length."""
         x = self.scale.apply(features)
+        distance = self.distance(x).clamp_min(_SMALLEST_DISTANCE)
 
-        # A short sample lies near the mean of all classes, and so is fairly near to every class.
-        # Dividing by the length corrects that. With one class, the mean of all classes is that
-        # class's own mean, so the power falls to 0.
+        # In a table, a known class often lies between the others, so a short row is not strange.
+        if not self.divides_by_length:
+            return distance
+
+        # A network gives an unfamiliar sample short features. They lie near the mean of all
+        # classes, and so are fairly near to every class. Dividing by the length corrects that. With
+        # one class, the mean of all classes is that class's own mean, so the power falls to 0.
         length = x.norm(dim=1).clamp_max(self.longest)
         length = (length.square() + _LENGTH_OFFSET**2).sqrt()
         power = 1 - 1 / len(self.n_centres)
-        return self.distance(x).clamp_min(_SMALLEST_DISTANCE) / length**power
+        return distance / length**power
 
     def distance(self, x: Tensor) -> Tensor:
         """The smallest `class_distance` of each scaled sample, (N,)."""

@@ -93,6 +93,27 @@ def test_class_distance_is_a_mahalanobis_distance_with_a_shrunk_covariance():
     assert found.numpy() == pytest.approx(cdist(new, rows[:5], "mahalanobis", VI=inverse).min(1))
 
 
+def test_a_known_class_between_two_others_is_not_stranger_than_they_are():
+    def in_a_row(seed):
+        labels = torch.arange(3).repeat(400)
+        x = torch.randn(len(labels), 4, generator=torch.Generator().manual_seed(seed))
+        return x + 6 * labels[:, None], labels
+
+    new, labels = in_a_row(1)
+    score = scores.NearestCentre.fit(*in_a_row(0)).score(new)
+    assert roc_auc_score(labels == 1, score) < 0.75
+
+
+@pytest.mark.parametrize(("width", "factor"), [(255, 1), (256, 2**0.5)])
+def test_only_wide_features_count_as_stranger_near_the_mean(width, factor):
+    """The mean has length 0, which the offset raises to 1/2. Two classes give the power 1/2."""
+    x, labels = blobs([30, 30], width=width)
+    model = scores.NearestCentre.fit(x, labels)
+    mean = model.scale.median + model.scale.width * model.scale.mean.sinh()
+    distance = model.distance(torch.zeros(1, width))
+    assert_close(model.score(mean[None]), factor * distance)
+
+
 @pytest.mark.parametrize("sizes", [[40], [40, 40, 40], [40, 2, 1], [2] * 20])
 def test_the_default_finds_a_new_class(sizes):
     scoring = fit_scoring("auto", outputs(*blobs([*sizes, 0])))

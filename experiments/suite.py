@@ -34,6 +34,8 @@ ACCEPT_RATE = 0.95
 EXAMPLE_COUNTS = (0, 20, 100)
 RARE_SIZES = (3, 6, 12)
 LARGE_TABLES = ("intrusions", "shuttle", "nursery", "optdigits", "splice")
+SMALL_TABLES = ("audiology", "autos", "iris", "wine", "zoo")
+MANY_SPLITS = range(40)
 
 
 def answers_of(model: Any, task: Split) -> Answers:
@@ -190,6 +192,20 @@ def make_rare(name: str, root: Path) -> Results:
     return results
 
 
+def repeat(name: str, root: Path) -> Results:
+    """`Detector()` on many splits of a small table, where one split's rate is largely luck."""
+    results: Results = {}
+    for seed in MANY_SPLITS:
+        task = suite_tasks.split(name, root, seed)
+        score, threshold = detector(task)
+        figures = {
+            "rows": len(task.y),
+            "known_accepted": np.mean(score[~task.is_unknown] <= threshold),
+        }
+        _append(results, "detector", figures)
+    return results
+
+
 def _append(results: Results, method: str, figures: dict[str, Any]) -> None:
     for measure, value in figures.items():
         results.setdefault(method, {}).setdefault(measure, []).append(value)
@@ -201,6 +217,7 @@ TABLES = {
     "further-tasks": (compare, suite_tasks.FURTHER),
     "examples": (teach, ("grocery", "banking77")),
     "rare-classes": (make_rare, LARGE_TABLES),
+    "small-tables": (repeat, SMALL_TABLES),
 }
 
 

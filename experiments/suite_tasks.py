@@ -18,7 +18,7 @@ import osrlib
 SHIPPED = ("grocery", "clinc150")
 FEATURES = (*SHIPPED, "banking77", "flowers")
 SUITE = (*FEATURES, "intrusions", "letters", "shuttle", "soybean", "vehicles", "wine")
-# These took no part in choosing the default score.
+# No constant of the default score was chosen on these.
 FURTHER = (
     *("birds", "audiology", "autos", "ecoli", "hypothyroid"),
     *("iris", "nursery", "optdigits", "splice", "zoo"),

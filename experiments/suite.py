@@ -215,6 +215,7 @@ def _append(results: Results, method: str, figures: dict[str, Any]) -> None:
 TABLES = {
     "suite": (compare, suite_tasks.SUITE),
     "further-tasks": (compare, suite_tasks.FURTHER),
+    "last-tasks": (compare, suite_tasks.LAST),
     "examples": (teach, ("grocery", "banking77")),
     "rare-classes": (make_rare, LARGE_TABLES),
     "small-tables": (repeat, SMALL_TABLES),

@@ -23,6 +23,8 @@ FURTHER = (
     *("birds", "audiology", "autos", "ecoli", "hypothyroid"),
     *("iris", "nursery", "optdigits", "splice", "zoo"),
 )
+# These were first scored after the default was final.
+LAST = ("abalone", "new-thyroid", "wheat-seeds", "winequality-red", "winequality-white")
 SPLITS = range(5)
 
 _KNOWN_SHARE = 0.6
